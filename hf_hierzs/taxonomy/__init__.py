@@ -1,0 +1,5 @@
+"""The label graph, and the readers that build it."""
+
+from .graph import SEPARATOR, Label, Taxonomy
+
+__all__ = ["SEPARATOR", "Label", "Taxonomy"]
