@@ -1,0 +1,8 @@
+"""`python -m hf_hierzs` is `hierzs`."""
+
+import sys
+
+from .cli.main import main
+
+if __name__ == "__main__":
+    sys.exit(main())

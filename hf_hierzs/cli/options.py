@@ -1,0 +1,205 @@
+"""The flags that several commands share, and the objects that they describe."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from typing import Any
+
+from ..files import read_grid, read_text
+from ..files.text import suffix_of
+from ..taxonomy import Taxonomy
+
+TASK = "zero-shot-hierarchical-classification"
+
+
+def _probability(text: str) -> float:
+    try:
+        if 0 <= float(text) <= 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 1")
+
+
+def _threshold(text: str) -> float | str:
+    return text if text == "auto" else _probability(text)
+
+
+def _probabilities(text: str) -> list[float]:
+    return [_probability(part) for part in text.split(",")]
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _boolean(text: str) -> bool:
+    if text.lower() not in ("true", "false", "yes", "no", "1", "0"):
+        raise argparse.ArgumentTypeError(f"{text!r} is neither true nor false")
+    return text.lower() in ("true", "yes", "1")
+
+
+def _device(text: str) -> int | str:
+    return int(text) if text.removeprefix("-").isdecimal() else text
+
+
+# Each flag is the pipeline's argument of the same name. None has a default, so a saved model's own values hold.
+_PIPELINE_FLAGS: dict[str, dict[str, Any]] = {
+    "model": {"help": "a Hub id or a folder (default: a small English embedding model)"},
+    "threshold": {"type": _threshold, "help": "a number from 0 to 1, or auto (default: the model's, else auto)"},
+    "decoding": {"choices": ["rollback", "top-down", "flat"], "help": "how scores become paths (default: rollback)"},
+    "rollback_thresholds": {
+        "type": _probabilities,
+        "nargs": "+",
+        "metavar": "X",
+        "help": "one number, or one per level",
+    },
+    "multi_label": {
+        "type": _boolean,
+        "nargs": "?",
+        "const": True,
+        "metavar": "true|false",
+        "help": "allow several paths for a text (default: true)",
+    },
+    "hypothesis_template": {"metavar": "TEXT", "help": "a sentence with {} where the label goes"},
+    "return_all_scores": {"action": "store_const", "const": True, "help": "add every label's score to the results"},
+    "within": {"action": "append", "metavar": "LABEL", "help": "keep to this subtree (repeatable)"},
+    "exclude": {"action": "append", "metavar": "LABEL", "help": "leave this subtree out (repeatable)"},
+    "rename": {"metavar": "FILE", "help": "old label to new label, as a JSON object or a table of two columns"},
+    "reranker": {"metavar": "MODEL", "help": "a second model that rescores the best labels"},
+    "shortlist": {"type": _count, "metavar": "N", "help": "how many labels the reranker sees"},
+    "backend": {"help": "what runs the encoder (default: torch)"},
+    "device": {"type": _device, "help": "cpu, cuda:0, mps, ... (default: a GPU if there is one)"},
+    "batch_size": {"type": _count, "metavar": "N", "help": "the most texts in one pass of the encoder"},
+    "dtype": {"choices": ["auto", "float32", "bfloat16", "float16"], "help": "the precision to compute in"},
+    "max_length": {"type": _count, "metavar": "N", "help": "the most tokens in one pass of the encoder"},
+}
+
+
+def add_pipeline_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("model and decoding")
+    for name, settings in _PIPELINE_FLAGS.items():
+        group.add_argument("--" + name.replace("_", "-"), **settings)
+    group.add_argument(
+        "--no-multi-label", dest="multi_label", action="store_const", const=False, help="choose one path at most"
+    )
+
+
+def add_file_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading data files (none is needed for an ordinary file)")
+    group.add_argument(
+        "--text-column", action="append", metavar="NAME", help="the column of texts; repeat it to join several"
+    )
+    group.add_argument(
+        "--label-column", action="append", metavar="NAME", help="the column of gold labels; repeat it for one per level"
+    )
+    group.add_argument("--skip-unknown", action="store_true", help="skip rows whose gold label is not in the taxonomy")
+    group.add_argument("--sheet", help="a workbook's sheet, by name or by number from 1")
+    group.add_argument("--encoding", help="such as utf-8, cp1252 or shift_jis")
+    group.add_argument("--delimiter", help="one character, or tab")
+
+
+def add_taxonomy_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("taxonomy")
+    group.add_argument("--taxonomy", metavar="FILE", help="the labels (default: the dataset's or the model's own)")
+    group.add_argument("--layout", help="the taxonomy file's layout, if it is not recognised")
+    group.add_argument("--language", help="the language of the names, if the file has several")
+    for option in ("sheet", "encoding", "delimiter"):
+        group.add_argument(f"--taxonomy-{option}", metavar=option.upper(), help=f"the taxonomy file's {option}")
+
+
+def file_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the file flags as keywords for `read_examples`."""
+    return {
+        "text_columns": args.text_column,
+        "label_column": args.label_column,
+        "skip_unknown": args.skip_unknown,
+        "sheet": args.sheet,
+        "encoding": args.encoding,
+        "delimiter": args.delimiter,
+    }
+
+
+def load_taxonomy(args: argparse.Namespace, data: str | None = None) -> Taxonomy | None:
+    """Return the taxonomy of `--taxonomy`, else that of the dataset `data`, else None."""
+    if args.taxonomy is not None:
+        return Taxonomy.from_file(
+            args.taxonomy,
+            layout=args.layout,
+            language=args.language,
+            sheet=args.taxonomy_sheet,
+            encoding=args.taxonomy_encoding,
+            delimiter=args.taxonomy_delimiter,
+        )
+    if data is None:
+        return None
+    from ..data.bundle import dataset_taxonomy, is_dataset
+
+    return dataset_taxonomy(data) if is_dataset(data) else None
+
+
+def pipeline_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the pipeline flags that the user gave, as keywords for `pipeline`."""
+    options = {name: value for name in _PIPELINE_FLAGS if (value := getattr(args, name, None)) is not None}
+    if "rollback_thresholds" in options:
+        options["rollback_thresholds"] = [value for values in options["rollback_thresholds"] for value in values]
+    if "rename" in options:
+        options["rename"] = _read_renames(options["rename"])
+    return options
+
+
+def build_pipeline(args: argparse.Namespace, taxonomy: Taxonomy | None) -> Any:
+    """Load the pipeline that the flags describe. With no `taxonomy`, the model must bring its own."""
+    options = pipeline_options(args)
+    missing = "There are no labels to choose from. Give --taxonomy FILE, or a --model that was saved with a taxonomy."
+    if taxonomy is not None:
+        options["taxonomy"] = taxonomy
+    elif "model" not in options:
+        raise ValueError(missing)
+    quiet_libraries()
+    from transformers import pipeline
+
+    classify = pipeline(TASK, **options)
+    if classify.taxonomy is None:
+        raise ValueError(missing)
+    return classify
+
+
+def quiet_libraries() -> None:
+    """Keep Transformers' loading bars and logs off the output. A terminal still shows downloads."""
+    from huggingface_hub import utils as hub
+    from transformers.utils import logging
+
+    show_downloads = sys.stderr.isatty() and not hub.are_progress_bars_disabled()
+    logging.set_verbosity_error()
+    hub.logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    if show_downloads:
+        hub.enable_progress_bars()
+
+
+def _read_renames(path: str) -> dict[str, str]:
+    if suffix_of(path) == ".json":
+        try:
+            renames = json.loads(read_text(path))
+        except json.JSONDecodeError as error:
+            raise ValueError(f"{path}, line {error.lineno}: this is not JSON ({error.msg}).") from None
+        if not isinstance(renames, dict) or not all(isinstance(new, str) for new in renames.values()):
+            raise ValueError(f'{path} must hold one object, such as {{"old label": "new label"}}.')
+        return renames
+    renames = {}
+    for position, (line, cells) in enumerate(read_grid(path)):
+        pair = [cell.strip() for cell in cells if cell.strip()]
+        if len(pair) != 2:
+            raise ValueError(f"{path}, line {line}: expected an old label and a new label, but found {pair}.")
+        old, new = pair
+        words = tuple(cell.casefold().replace("_", " ").split()[0] for cell in pair if cell.strip("_ "))
+        if position == 0 and words in (("old", "new"), ("from", "to"), ("before", "after"), ("label", "new")):
+            continue
+        if renames.setdefault(old, new) != new:
+            raise ValueError(f"{path}, line {line}: {old!r} is renamed twice, to {renames[old]!r} and to {new!r}.")
+    return renames

@@ -1,0 +1,1 @@
+"""Texts with their gold labels: from users' tables, and as datasets."""

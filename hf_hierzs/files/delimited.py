@@ -1,0 +1,138 @@
+"""CSV and its relatives: finding the delimiter, and splitting lines so that a stray quote loses no row."""
+
+import csv
+import re
+import warnings
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from .atomic import StrPath
+from .text import BAD_BYTE, MAX_LINE, bad_bytes, find_encoding, read_lines, suffix_of
+
+_DELIMITERS = ",\t;|"
+_SPOKEN = {"\\t": "\t", "tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+_SEP_LINE = re.compile(r'"?sep=(.)"?[\r\n]*', re.IGNORECASE)
+_QUOTE_ADVICE = 'Put the cell in quotes and double the quotes inside it ("")'
+
+
+class Cells(NamedTuple):
+    """One row of a grid: the line it starts on, its cells, and what is wrong with it."""
+
+    line: int
+    values: list[Any]
+    problem: str = ""
+
+
+class Delimited:
+    """The rows of a delimited file, read afresh by each iteration. An empty line has no cells."""
+
+    def __init__(self, path: StrPath, encoding: str | None = None, delimiter: str | None = None) -> None:
+        self.path = path
+        self.encoding = find_encoding(path, encoding)
+        if csv.field_size_limit() < MAX_LINE:
+            csv.field_size_limit(MAX_LINE)
+        sample = list(islice(read_lines(path, self.encoding), 300))
+        declared = _SEP_LINE.fullmatch(sample[0][1]) if sample else None
+        self._skip = 1 if declared else 0
+        self._warned = False
+        if delimiter:
+            self.delimiter = _SPOKEN.get(delimiter.lower(), delimiter)
+            if len(self.delimiter) != 1 or self.delimiter in '"\r\n':
+                raise ValueError(f"The delimiter must be one character, such as ';', or 'tab'; got {delimiter!r}.")
+        else:
+            usual = "\t" if suffix_of(path) in (".tsv", ".tab") else ","
+            self.delimiter = declared[1] if declared else _find_delimiter(sample, usual)
+
+    def __iter__(self) -> Iterator[Cells]:
+        lines = islice(read_lines(self.path, self.encoding), self._skip, None)
+        for row, doubt in _split(lines, self.delimiter):
+            if doubt and not self._warned:
+                self._warned = True
+                warnings.warn(
+                    f"{self.path}, line {row.line}: a quoted cell runs to line {doubt}, so these lines were read as "
+                    f"one row, though each could be a row. If the quote is a stray one, remove or double it.",
+                    stacklevel=2,
+                )
+            if any(BAD_BYTE in cell for cell in row.values):
+                row = Cells(row.line, [c.replace(BAD_BYTE, "\ufffd") for c in row.values], bad_bytes(self.encoding))
+            yield row
+
+
+def _find_delimiter(sample: list[tuple[int, str]], usual: str) -> str:
+    """Choose the delimiter that cuts most rows, into equal numbers of cells, and least looks like punctuation."""
+
+    def merit(delimiter: str) -> float:
+        rows = [row for row, _ in _split(sample, delimiter) if row.values]
+        widths = Counter(len(row.values) for row in rows if len(row.values) > 1 and not row.problem)
+        if delimiter != usual and widths.total() * 2 < len(rows) - 2:
+            return -1
+        if not widths:
+            return 0 if delimiter == usual else -1
+        later = [cell for row in rows for cell in row.values[1:]]
+        spaced = sum(cell.startswith(" ") for cell in later) / len(later) if delimiter != "\t" else 0
+        evenness = (widths.total() + max(widths.values())) / len(rows)
+        return evenness * (1 - 0.4 * spaced) + {usual: 0.02, "\t": 0.03}.get(delimiter, 0)
+
+    return max(_DELIMITERS, key=merit)
+
+
+def _split(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[tuple[Cells, int]]:
+    """Yield each row, and its last line if it may be several rows joined by stray quotes (else 0).
+
+    After bad quoting only the first line is given up, and reading goes on from the next one.
+    """
+    source = iter(lines)
+    again: deque[tuple[int, str]] = deque()
+    taken: list[tuple[int, str]] = []
+
+    def take() -> Iterator[str]:
+        yield taken[0][1]
+        while following := again.popleft() if again else next(source, None):
+            taken.append(following)
+            yield following[1]
+
+    while first := again.popleft() if again else next(source, None):
+        number, line = first[0], first[1].rstrip("\r\n")
+        if '"' not in line:
+            yield Cells(number, line.split(delimiter) if line else []), 0
+            continue
+        taken[:] = [first]
+        # Typed by hand, `a, "b, c"` has a space before the quote; spaces elsewhere belong to their cells.
+        spaced = delimiter != "\t" and f'{delimiter} "' in line and not re.search(f'(^|{re.escape(delimiter)})"', line)
+        try:
+            cells = next(csv.reader(take(), delimiter=delimiter, strict=True, skipinitialspace=spaced))
+        except csv.Error:
+            problem = f"a quote opens a cell and does not close at its end. {_QUOTE_ADVICE}"
+        else:
+            if len(taken) == 1:
+                yield Cells(number, cells), 0
+                continue
+            apart = [text.rstrip("\r\n").split(delimiter) for _, text in taken]
+            could_be_rows = _could_be_rows(apart, len(cells))
+            if not (could_be_rows and _alike(apart)):
+                yield Cells(number, cells), taken[-1][0] if could_be_rows else 0
+                continue
+            problem = f"a stray quote would join this row with those down to line {taken[-1][0]}. {_QUOTE_ADVICE}"
+        again.extendleft(reversed(taken[1:]))
+        # Many programs write tab-separated files with no quoting at all, so there a quote is just a character.
+        plain = delimiter == "\t" and not problem.startswith("a stray")
+        yield Cells(number, line.split(delimiter), "" if plain else problem), 0
+
+
+def _could_be_rows(apart: list[list[str]], width: int) -> bool:
+    """Say whether the lines of one record would each be a whole row if its quotes were plain characters."""
+    filled = [cells for cells in apart if cells != [""]]
+    if any(cell.startswith(" ") for cell in filled[-1][1:]) and filled[0][1:2] and filled[0][1][:1] != " ":
+        return len(filled) > 2 and all(len(cells) == width for cells in filled)
+    return len(filled[-1]) == width and sum(len(cells) >= width for cells in filled) == len(filled)
+
+
+def _alike(apart: list[list[str]]) -> bool:
+    """Say whether some column holds a number or code of one shape on every line, as prose would not."""
+    for column in zip(*(cells for cells in apart if cells != [""]), strict=False):
+        shapes = {re.sub(r"\d+", "0", cell) for cell in column}
+        if len(shapes) == 1 and "0" in shapes.pop():
+            return True
+    return False

@@ -1,0 +1,94 @@
+"""Reading one sheet of an xlsx workbook."""
+
+import datetime
+import io
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any
+
+from .atomic import StrPath
+from .delimited import Cells
+from .text import first_bytes, open_bytes
+
+MAX_UNPACKED = 4_000_000_000
+
+
+def is_workbook(path: StrPath) -> bool:
+    return first_bytes(path, 4) == b"PK\x03\x04"
+
+
+class Sheet:
+    """The rows of a sheet, read afresh by each iteration, without the empty cells that end them.
+
+    `sheet` is a name or a number from 1. Left out, it is the first visible sheet that holds two rows or more.
+    `others` names the sheets with data that this guess passed over.
+    """
+
+    def __init__(self, path: StrPath, sheet: str | int | None = None) -> None:
+        self.path = path
+        self.others: list[str] = []
+        with self._open() as book:
+            names = [page.title for page in book.worksheets]
+            if sheet is None:
+                visible = [page for page in book.worksheets if page.sheet_state == "visible"]
+                sizes = {page.title: len(list(islice((r for r in _rows(page) if r.values), 2))) for page in visible}
+                self.name = max(sizes, key=sizes.__getitem__, default=names[0])
+                self.others = [name for name, size in sizes.items() if size and name != self.name]
+                return
+        known = {str(i): name for i, name in enumerate(names, 1)} | {name.casefold(): name for name in names}
+        if str(sheet).casefold() not in known:
+            raise ValueError(f"{path} has no sheet {sheet!r}. Its sheets are {', '.join(map(repr, names))}.")
+        self.name = known[str(sheet).casefold()]
+
+    def __iter__(self) -> Iterator[Cells]:
+        with self._open() as book:
+            yield from _rows(book[self.name])
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        import openpyxl
+
+        with open_bytes(self.path) as opened:
+            stream = opened if isinstance(opened, io.BufferedReader) else io.BytesIO(opened.read(MAX_UNPACKED))
+            try:
+                if sum(part.file_size for part in zipfile.ZipFile(stream).infolist()) > MAX_UNPACKED:
+                    raise ValueError(f"it unpacks to more than {MAX_UNPACKED:,} bytes, the limit")
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
+                    book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+            except (zipfile.BadZipFile, zlib.error, KeyError, OSError, SyntaxError, TypeError, ValueError) as error:
+                raise self._unreadable(error) from None
+            try:
+                yield book
+            except (zipfile.BadZipFile, zlib.error, SyntaxError) as error:
+                raise self._unreadable(error) from None
+            finally:
+                book.close()
+
+    def _unreadable(self, error: Exception) -> ValueError:
+        return ValueError(f"{self.path} cannot be read as an xlsx workbook ({error}). Save it as .xlsx or CSV.")
+
+
+def _rows(page: Any) -> Iterator[Cells]:
+    page.reset_dimensions()  # some programs record a wrong size, which would hide rows
+    for number, row in enumerate(page.iter_rows(), 1):
+        values = [_value(cell) for cell in row]
+        while values and values[-1] in (None, ""):
+            values.pop()
+        yield Cells(number, values)
+
+
+def _value(cell: Any) -> Any:
+    value = cell.value
+    if isinstance(value, str):
+        return value.replace("_x000D_", "\r")
+    if type(value) is int and re.fullmatch("00+", cell.number_format or ""):
+        return f"{value:0{len(cell.number_format)}d}"  # a code that Excel shows with its leading zeros
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time() and "h" not in cell.number_format:
+        return value.date()
+    return value
