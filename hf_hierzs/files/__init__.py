@@ -1,6 +1,9 @@
 """Reading and writing text and tables as users save them."""
 
 from .grid import read_grid
+from .rows import Table
+from .table import read_table
 from .text import read_text
+from .writing import write_table
 
-__all__ = ["read_grid", "read_text"]
+__all__ = ["Table", "read_grid", "read_table", "read_text", "write_table"]

@@ -36,7 +36,7 @@ class Delimited:
         sample = list(islice(read_lines(path, self.encoding), 300))
         declared = _SEP_LINE.fullmatch(sample[0][1]) if sample else None
         self._skip = 1 if declared else 0
-        self._warned = False
+        self.warned = False
         if delimiter:
             self.delimiter = _SPOKEN.get(delimiter.lower(), delimiter)
             if len(self.delimiter) != 1 or self.delimiter in '"\r\n':
@@ -48,8 +48,8 @@ class Delimited:
     def __iter__(self) -> Iterator[Cells]:
         lines = islice(read_lines(self.path, self.encoding), self._skip, None)
         for row, doubt in _split(lines, self.delimiter):
-            if doubt and not self._warned:
-                self._warned = True
+            if doubt and not self.warned:
+                self.warned = True
                 warnings.warn(
                     f"{self.path}, line {row.line}: a quoted cell runs to line {doubt}, so these lines were read as "
                     f"one row, though each could be a row. If the quote is a stray one, remove or double it.",

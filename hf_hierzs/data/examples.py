@@ -1,0 +1,211 @@
+"""Texts with their gold labels, lists of unseen labels, and saved predictions."""
+
+import json
+import numbers
+import os
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from ..files import Table, read_grid, read_table, read_text
+from ..files.atomic import StrPath
+from ..files.cells import as_text, is_blank
+from ..files.names import listed
+from ..files.text import suffix_of
+from ..taxonomy import Taxonomy
+from .columns import Names, as_names, find_label_columns, find_text_columns, text_of
+from .gold import GoldReader, list_items
+from .sources import open_source
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Texts ("" for a blank one) and, if known, each one's label ids with their ancestors.
+
+    `skipped` are the positions in the source, from 0, of the rows left out for an unknown label.
+    """
+
+    texts: list[str]
+    labels: list[list[str]] | None = None
+    skipped: tuple[int, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+
+def read_examples(
+    source: Any,
+    taxonomy: Taxonomy | None = None,
+    *,
+    split: str | None = None,
+    text_columns: Names = None,
+    label_column: Names = None,
+    labeled: bool | None = True,
+    skip_unknown: bool = False,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+) -> Examples:
+    """Read texts and gold labels from a file, a dataset (object, folder or Hub id), a DataFrame, a dict or a list.
+
+    `labeled` is True if labels are required, False to ignore them, and None to read them if they are there.
+    `label_column` may name one column per level. `split` picks a dataset's split and is ignored for other sources.
+    Without a taxonomy, labels are returned as written. A bad row or an unknown label is a ValueError that names its
+    place, unless `skip_unknown` leaves out the rows with unknown labels.
+    """
+    if isinstance(source, Examples):
+        source = {"text": source.texts} | ({} if source.labels is None else {"labels": source.labels})
+        text_columns = label_column = None
+    expected = [*as_names(text_columns), *as_names(label_column)]
+    table = open_source(source, split, sheet=sheet, encoding=encoding, delimiter=delimiter, expected=expected)
+    if next(table.rows(), None) is None:
+        raise ValueError(f"There are no rows in {table.name}.")
+    texts = find_text_columns(table, text_columns, label_column)
+    labels = [] if labeled is False else find_label_columns(table, texts, taxonomy, label_column, bool(labeled))
+    if not labels:
+        return Examples([text_of(row.values, texts) for row in table.checked_rows()])
+    return _read_labeled(table, texts, labels, taxonomy, skip_unknown)
+
+
+def _read_labeled(
+    table: Table, text_columns: list[str], label_columns: list[str], taxonomy: Taxonomy | None, skip_unknown: bool
+) -> Examples:
+    reader = None if taxonomy is None else GoldReader(taxonomy)
+    texts, labels, skipped, first_unknown, not_paths = [], [], [], "", []
+    for position, row in enumerate(table.checked_rows()):
+        try:
+            cells = [_named(row.values.get(column), table.class_names.get(column)) for column in label_columns]
+            if reader is None:
+                ids = _as_written(cells)
+            else:
+                path = reader.levels(cells) if len(cells) > 1 else None
+                ids = reader.taxonomy.complete(path or [label for cell in cells for label in reader.cell(cell)])
+                if len(cells) > 1 and path is None:
+                    not_paths.append(row.place)
+        except ValueError as error:
+            if not skip_unknown:
+                advice = "To leave out such rows, use --skip-unknown (skip_unknown=True)."
+                raise ValueError(f"In {table.name}, {row.place}: {error} {advice}") from None
+            first_unknown = first_unknown or f"{row.place}: {error}"
+            skipped.append(position)
+            continue
+        texts.append(text_of(row.values, text_columns))
+        labels.append(ids)
+    if not texts:
+        raise ValueError(f"No row of {table.name} has labels from this taxonomy. The first is {first_unknown}")
+    if skipped:
+        warnings.warn(
+            f"Skipped {len(skipped):,} of the rows of {table.name}. The first is {first_unknown}", stacklevel=3
+        )
+    if not_paths:
+        warnings.warn(
+            f"In {len(not_paths):,} of the rows of {table.name} (the first is {not_paths[0]}), the columns "
+            f"{listed(label_columns)} do not spell one path, so each was read as a label of its own.",
+            stacklevel=3,
+        )
+    return Examples(texts, labels, tuple(skipped))
+
+
+def _named(cell: Any, names: list[str] | None) -> Any:
+    """Replace the numbers of a `ClassLabel` column, the only numbers that are indices, by their names."""
+    if names is None:
+        return cell
+    if isinstance(cell, list):
+        return [_named(item, names) for item in cell]
+    if isinstance(cell, numbers.Integral) and int(cell) < len(names):
+        return names[int(cell)] if int(cell) >= 0 else None
+    return cell
+
+
+def _as_written(cells: list[Any]) -> list[str]:
+    lists = [[cell] if (items := list_items(cell)) is None else items for cell in cells]
+    return [as_text(item).strip() for items in lists for item in items if not is_blank(item)]
+
+
+def read_unseen(source: StrPath | Iterable[object], taxonomy: Taxonomy) -> list[str]:
+    """Return the ids of the labels in a list, or in a file: a JSON list, one label a line, or a table's first column."""
+    if isinstance(source, str | os.PathLike):
+        entries = _unseen_entries(source, taxonomy)
+    else:
+        entries = [("The unseen labels", label) for label in source]
+    ids = []
+    for place, label in entries:
+        try:
+            ids.append(taxonomy.resolve(label))
+        except ValueError as error:
+            raise ValueError(f"{place}: {error}") from None
+    return list(dict.fromkeys(ids))
+
+
+def _unseen_entries(path: StrPath, taxonomy: Taxonomy) -> list[tuple[str, object]]:
+    if suffix_of(path) == ".json":
+        try:
+            labels = json.loads(read_text(path))
+        except json.JSONDecodeError as error:
+            raise ValueError(f"{path}, line {error.lineno}: this is not JSON ({error.msg}).") from None
+        labels = labels.get("unseen") if isinstance(labels, dict) else labels
+        if not isinstance(labels, list):
+            raise ValueError(f'{path} must hold a list of labels, alone or under the key "unseen".')
+        return [(str(path), label) for label in labels]
+    if suffix_of(path) in (".csv", ".tsv", ".xlsx"):
+        # A name with a comma in it is often left unquoted in a file of one column.
+        lines = [
+            (n, ",".join(cells) if taxonomy.matches(",".join(cells)) else cells[0]) for n, cells in read_grid(path)
+        ]
+    else:
+        lines = list(enumerate(read_text(path).split("\n"), 1))
+    headings = ("id", "label", "labels", "name", "unseen")
+    return [
+        (f"{path}, line {number}", line)
+        for position, (number, line) in enumerate(lines)
+        if taxonomy.matches(line)
+        or not (is_blank(line) or line.startswith("#") or (position == 0 and line.strip().lower() in headings))
+    ]
+
+
+def read_predictions(path: StrPath, taxonomy: Taxonomy, examples: Examples | None = None) -> list[list[str]]:
+    """Return the label ids in each row that `hierzs classify` wrote, as given: no ancestor is added.
+
+    With `examples`, check that the rows are theirs, and leave out those that they skipped.
+    """
+    table = read_table(path, expected=["predicted_labels", "predicted_id", "predicted_path"])
+    column = next((c for c in ("predicted_labels", "predicted_id", "predicted_path") if c in table.columns), None)
+    if column is None:
+        raise ValueError(
+            f"{path} has no column 'predicted_labels', which `hierzs classify` writes. "
+            f"Its columns are {listed(table.columns)}."
+        )
+    reader = GoldReader(taxonomy)
+    predictions, texts = [], []
+    text_columns = _obvious_texts(table) if examples is not None else []
+    for row in table.checked_rows():
+        try:
+            ids = reader.cell(row.values.get(column))
+        except ValueError as error:
+            raise ValueError(f"In {path}, {row.place}: {error} Were these predicted with another taxonomy?") from None
+        predictions.append(ids if column == "predicted_labels" else taxonomy.complete(ids))
+        texts.append(text_of(row.values, text_columns))
+    if examples is None:
+        return predictions
+    if len(predictions) != len(examples) + len(examples.skipped):
+        raise ValueError(
+            f"{path} has {len(predictions):,} rows and the data has {len(examples) + len(examples.skipped):,}. "
+            "Give the output of `hierzs classify` for this data."
+        )
+    kept = sorted(set(range(len(predictions))).difference(examples.skipped))
+    for position, text in zip(kept, examples.texts, strict=True):
+        # The gold text may join more columns, and CSV output may have put an apostrophe in front.
+        if "".join(texts[position].removeprefix("'").split()) not in "".join(text.split()):
+            raise ValueError(
+                f"Row {position + 1} of {path} has the text {texts[position][:60]!r}, but the data has {text[:60]!r}. "
+                "The predictions must be for the same rows, in the same order."
+            )
+    return [predictions[position] for position in kept]
+
+
+def _obvious_texts(table: Table) -> list[str]:
+    try:
+        return find_text_columns(table) if len(table.columns) > 1 else []
+    except ValueError:
+        return []

@@ -1,0 +1,152 @@
+"""Gold labels as people spell them in a cell."""
+
+import ast
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from ..files.cells import as_text, is_blank
+from ..taxonomy import SEPARATOR, Taxonomy
+
+_LIST_SEPARATORS = ("\n", "\t", ";", "|", ",")
+_PATH_SEPARATORS = (">>", "->", ">", "::", "→", "»", "›", "/", "\\", ":")
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_PRINTED_LIST = re.compile(rf"[\[({{]\s*(?:(?:{_QUOTED})[\s,]*)*[\])}}]")
+_MAX_PIECES = 12  # the most separators that one label's own name or path is taken to hold
+
+# What one mention could mean: its text, and the ids that fit it.
+Mention = tuple[str, list[str]]
+
+
+def list_items(cell: Any) -> list[Any] | None:
+    """Return the items of a list, of a JSON list, or of one as Python or NumPy prints it; else None."""
+    if hasattr(cell, "tolist"):
+        cell = cell.tolist()
+    if isinstance(cell, list | tuple | set | frozenset):
+        return [
+            item
+            for item in (sorted(cell, key=str) if isinstance(cell, set | frozenset) else cell)
+            if not is_blank(item)
+        ]
+    if not isinstance(cell, str) or not cell.strip().startswith(("[", "(", "{")):
+        return None
+    try:
+        parsed = json.loads(cell)
+        return list_items(parsed) if isinstance(parsed, list) else None
+    except (ValueError, RecursionError):
+        pass
+    try:
+        if _PRINTED_LIST.fullmatch(cell.strip()):
+            return list_items([ast.literal_eval(item) for item in re.findall(_QUOTED, cell)])
+    except (ValueError, SyntaxError):
+        pass
+    return None
+
+
+class GoldReader:
+    """Turns cells into label ids, and remembers each spelling. An unknown or ambiguous label is a ValueError."""
+
+    def __init__(self, taxonomy: Taxonomy) -> None:
+        self.taxonomy = taxonomy
+        self._seen: dict[str, list[Mention]] = {}
+        self._refused: dict[str, str] = {}
+
+    def cell(self, cell: Any) -> list[str]:
+        """Return the ids named by a list, a JSON string, a delimited cell, a path or a single label."""
+        mentions = self._mentions(cell)
+        ids = [found[0] for _, found in mentions if len(found) == 1]
+        for text, found in mentions:
+            if len(found) != 1:
+                # In `Billing, Other`, the parent says which `Other` is meant.
+                under = [label for label in found if set(self.taxonomy[label].parents).intersection(ids)]
+                ids.append(under[0] if len(under) == 1 else self._refuse(text, found))
+        return list(dict.fromkeys(ids))
+
+    def levels(self, cells: Sequence[Any]) -> list[str] | None:
+        """Return the ids along the path that one cell a level spells, or None if the cells are not one path."""
+        steps = [as_text(cell).strip() for cell in cells if not is_blank(cell)]
+        chains = self._chains(steps) if steps else [[]]
+        return chains[0] if len(chains) == 1 else None
+
+    def _mentions(self, cell: Any) -> list[Mention]:
+        if isinstance(cell, str):
+            if cell not in self._seen:
+                self._seen[cell] = self._parse(cell) if cell.strip() else []
+            return self._seen[cell]
+        if (items := list_items(cell)) is None:
+            return self._mentions(as_text(cell))
+        mentions = []
+        for item in items:
+            if isinstance(item, dict):
+                item = item.get("id", item.get("name", item))
+            steps = None if isinstance(item, str) else list_items(item)  # a list in a list is a path
+            text = as_text(item) if steps is None else SEPARATOR.join(map(as_text, steps))
+            mentions.append((text, self._one(text)))
+        return mentions
+
+    def _parse(self, text: str) -> list[Mention]:
+        if found := self._one(text):
+            return [(text, found)]
+        if (items := list_items(text)) is not None:
+            return self._mentions(items)
+        text = text.strip()
+        if text.startswith("[") and text.endswith("]"):
+            text = text[1:-1]
+        splits = [self._split(text, separator) for separator in _LIST_SEPARATORS if separator in text]
+        if not splits:
+            return [(text, self._one(text))]
+        best = max(splits, key=lambda mentions: sum(bool(ids) for _, ids in mentions) / max(len(mentions), 1))
+        return best if any(ids for _, ids in best) or not best else [(text, [])]
+
+    def _split(self, text: str, separator: str) -> list[Mention]:
+        """Cut at `separator`, keeping together the longest run of pieces that is a label: `Food, Drink, Toys`."""
+        pieces = text.split(separator)
+        mentions: list[Mention] = []
+        start = 0
+        while start < len(pieces):
+            for end in range(min(len(pieces), start + _MAX_PIECES), start, -1):
+                joined = separator.join(pieces[start:end]).strip()
+                if found := self._one(joined):
+                    break
+            if joined:
+                mentions.append((joined, found))
+            start = end
+        return mentions
+
+    def _one(self, text: str) -> list[str]:
+        """Return the ids that `text` could mean as a single label."""
+        if found := self.taxonomy.matches(text) or self.taxonomy.matches(" ".join(text.split())):
+            return found
+        for separator in _PATH_SEPARATORS:
+            steps = [step.strip() for step in text.split(separator) if step.strip()]
+            if separator in text and steps and (chains := self._chains(steps)):
+                return [chain[-1] for chain in chains]
+        return []
+
+    def _chains(self, steps: list[str]) -> list[list[str]]:
+        """Return a chain of ids for each label that `steps` lead down to; each step is an id or a name."""
+        taxonomy = self.taxonomy
+        chains = {taxonomy.index[label]: [label] for label in taxonomy.matches(steps[0])}
+        for step in steps[1:]:
+            meant, name = set(taxonomy.matches(step)), step.casefold()
+            below = {
+                child: [*chain, taxonomy.ids[child]] for i, chain in chains.items() for child in taxonomy.children[i]
+            }
+            fits = [i for i in (*below, *chains) if taxonomy.ids[i] in meant or taxonomy.names[i].casefold() == name]
+            # Tables often pad a short path by repeating its last step.
+            chains = {i: below[i] for i in fits if i in below} or {i: chains[i] for i in fits}
+        return list(chains.values())
+
+    def _refuse(self, text: str, found: list[str]) -> str:
+        if found:
+            raise ValueError(
+                f"The label {text!r} could be any of {', '.join(map(repr, found[:10]))}. "
+                "Name it by its id or its whole path."
+            )
+        if text not in self._refused:  # finding the nearest label is slow, and the same mistake tends to recur
+            try:
+                return self.taxonomy.resolve(text[:300])
+            except ValueError as error:
+                self._refused[text] = str(error)
+        raise ValueError(self._refused[text])

@@ -1,0 +1,151 @@
+"""The one writer of users' records."""
+
+import csv
+import datetime
+import gzip
+import io
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+from .atomic import StrPath, replacing
+from .cells import as_text, to_json
+from .header import MAX_COLUMNS
+from .text import suffix_of
+
+XLSX_ROWS = 1_048_575
+XLSX_CELL = 32_767
+
+Records = Iterable[Mapping[str, Any]]
+
+_FORMATS = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json"}
+_BINARY_FORMATS = {".parquet": "parquet", ".xlsx": "xlsx"}
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@].", re.DOTALL)
+_NUMBER = re.compile(r"\s*[+-](\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?\s*%?\s*")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_INSTEAD = "Write CSV, JSON Lines or Parquet instead."
+
+
+def output_format(path: StrPath) -> str:
+    """Return the format that the suffix of `path` asks for, or raise a ValueError."""
+    if format := _FORMATS.get(suffix_of(path)) or _BINARY_FORMATS.get(Path(path).suffix.lower()):
+        return format
+    raise ValueError(
+        f"Cannot tell which format to write {path} in. "
+        "End its name with .csv, .tsv, .jsonl or .json (and .gz if you like), or with .parquet or .xlsx."
+    )
+
+
+def write_table(
+    path: StrPath, columns: Sequence[str], rows: Records, *, types: Mapping[str, Any] | None = None
+) -> None:
+    """Stream `rows` to `path` in the format its suffix names. The file appears whole or not at all.
+
+    `types` gives Arrow types for some columns of a Parquet file; the others are inferred.
+    """
+    format = output_format(path)
+    with replacing(path) as temporary:
+        if format == "parquet":
+            from .parquet import write_parquet
+
+            write_parquet(temporary, columns, rows, types or {})
+        elif format == "xlsx":
+            _write_xlsx(temporary, columns, rows)
+        else:
+            with open(temporary, "wb") as file:
+                zipped = str(path).lower().endswith(".gz")
+                stream: Any = gzip.GzipFile("", "wb", compresslevel=6, fileobj=file, mtime=0) if zipped else file
+                # Without a BOM, Excel reads a CSV file in the local code page.
+                with io.TextIOWrapper(stream, "utf-8-sig" if format in ("csv", "tsv") else "utf-8", newline="") as text:
+                    write_text_table(text, format, columns, rows)
+
+
+def write_text_table(stream: IO[str], format: str, columns: Sequence[str], rows: Records) -> None:
+    """Write `csv`, `tsv`, `jsonl` or `json` to an open stream. In JSON a row has only the keys that it came with."""
+    if format in ("csv", "tsv"):
+        writer = csv.writer(stream, delimiter="," if format == "csv" else "\t")
+        writer.writerow(map(_inert, columns))
+        writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
+        return
+    records = (to_json({column: row[column] for column in columns if column in row}) for row in rows)
+    if format == "jsonl":
+        stream.writelines(f"{_one_line(record)}\n" for record in records)
+        return
+    stream.write("[")
+    stream.writelines(f"{',' if i else ''}\n{record}" for i, record in enumerate(records))
+    stream.write("\n]\n")
+
+
+def _one_line(record: str) -> str:
+    """Escape the characters that JSON allows in a string but that some readers take for a line end."""
+    return record.replace("\x85", "\\u0085").replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
+
+
+def _inert(value: Any) -> str:
+    """Return a CSV cell, with an apostrophe before text that a spreadsheet would run as a formula."""
+    if isinstance(value, float) and not math.isnan(value):
+        return repr(float(value))
+    text = as_text(value)
+    return f"'{text}" if isinstance(value, str) and _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def check_xlsx_row(number: int, values: Mapping[str, Any], place: str) -> None:
+    """Raise a ValueError if `values` cannot be data row `number`, counted from 1, of a sheet."""
+    if number > XLSX_ROWS:
+        raise ValueError(f"An xlsx sheet holds {XLSX_ROWS:,} rows under its header, and there are more. {_INSTEAD}")
+    if len(values) > MAX_COLUMNS:
+        raise ValueError(f"An xlsx sheet holds {MAX_COLUMNS:,} columns, not {len(values):,}. {_INSTEAD}")
+    for column, value in values.items():
+        text = as_text(value)
+        if len(text) > XLSX_CELL // 2 and (length := len(text.encode("utf-16-le")) // 2) > XLSX_CELL:
+            raise ValueError(
+                f"{place}: {column!r} has {length:,} characters, and an xlsx cell holds {XLSX_CELL:,}. {_INSTEAD}"
+            )
+        if control := _NOT_XML.search(text):
+            raise ValueError(
+                f"{place}: {column!r} has the control character {control[0]!r}, which xlsx cannot hold. {_INSTEAD}"
+            )
+
+
+def _write_xlsx(path: Path, columns: Sequence[str], rows: Records) -> None:
+    import openpyxl
+    from openpyxl.cell import WriteOnlyCell
+
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("Sheet1")
+    sheet.freeze_panes = "A2"
+
+    def cell(value: Any) -> Any:
+        if _is_native(value):
+            return value
+        if not (text := as_text(value)):
+            return None
+        written = WriteOnlyCell(sheet, text)
+        written.data_type = "s"  # openpyxl would take "=1+1" for a formula and "#N/A" for an error
+        return written
+
+    try:
+        check_xlsx_row(0, {column: column for column in columns}, "The header")
+        sheet.append([cell(column) for column in columns])
+        for number, row in enumerate(rows, 1):
+            values = {column: row.get(column) for column in columns}
+            check_xlsx_row(number, values, f"Row {number}")
+            sheet.append([cell(value) for value in values.values()])
+    except BaseException:
+        with suppress(Exception):
+            sheet.close()  # else its half-written XML raises again when collected
+        raise
+    book.save(path)
+
+
+def _is_native(value: Any) -> bool:
+    """Say whether Excel holds `value` without loss. It keeps 15 digits, no time zone, and no date before 1900."""
+    if isinstance(value, int):
+        return abs(value) < 10**15
+    if isinstance(value, float):
+        return math.isfinite(value)
+    dated = isinstance(value, datetime.date | datetime.time)
+    return dated and getattr(value, "tzinfo", None) is None and getattr(value, "year", 1900) >= 1900
