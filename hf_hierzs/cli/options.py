@@ -89,15 +89,21 @@ def add_pipeline_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_file_arguments(parser: argparse.ArgumentParser) -> None:
+def add_file_arguments(parser: argparse.ArgumentParser, labels: bool = True) -> None:
     group = parser.add_argument_group("reading data files (none is needed for an ordinary file)")
     group.add_argument(
         "--text-column", action="append", metavar="NAME", help="the column of texts; repeat it to join several"
     )
-    group.add_argument(
-        "--label-column", action="append", metavar="NAME", help="the column of gold labels; repeat it for one per level"
-    )
-    group.add_argument("--skip-unknown", action="store_true", help="skip rows whose gold label is not in the taxonomy")
+    if labels:
+        group.add_argument(
+            "--label-column",
+            action="append",
+            metavar="NAME",
+            help="the column of gold labels; repeat it for one per level",
+        )
+        group.add_argument(
+            "--skip-unknown", action="store_true", help="skip rows whose gold label is not in the taxonomy"
+        )
     group.add_argument("--sheet", help="a workbook's sheet, by name or by number from 1")
     group.add_argument("--encoding", help="such as utf-8, cp1252 or shift_jis")
     group.add_argument("--delimiter", help="one character, or tab")

@@ -1,6 +1,7 @@
 """Replacing a file or a folder so that a failure leaves the old one whole."""
 
 import ctypes
+import glob
 import os
 import secrets
 import shutil
@@ -100,3 +101,11 @@ def _swap_in_two_steps(new: Path, target: Path) -> None:
         if not target.exists():
             old.rename(target)
     shutil.rmtree(old, ignore_errors=True)
+
+
+def remove_leftovers(path: StrPath) -> None:
+    """Delete the temporary files of killed calls to `replacing(path)`. No other writer of `path` may be running."""
+    target = Path(path).resolve()
+    for leftover in target.parent.glob(f".tmp-{'[0-9a-f]' * 8}-{glob.escape(target.name[-60:])}"):
+        if leftover.is_file():
+            leftover.unlink()
