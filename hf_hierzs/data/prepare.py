@@ -40,7 +40,8 @@ def prepare_dataset(
         push_to_hub: A repository to upload the build to.
         private: Whether that repository must be private. Left out, it must for your own table and for data whose
             licence forbids passing it on; for the latter `False` is an error.
-        **options: `seed` for the splits, and `unseen` (a list or file of labels) for a seen/unseen split.
+        **options: `seed` for the splits. `unseen`, a list or file of labels, is saved with the dataset and, unless
+            the source comes already split, keeps the texts with those labels out of train.
             `20newsgroups` takes `tree`. `yelp` takes `taxonomy` and `reviews_per_business`. `table` takes
             `taxonomy`, `text_columns`, `label_column`, `skip_unknown`, `sheet`, `encoding` and `delimiter`.
     """

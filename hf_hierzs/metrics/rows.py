@@ -13,13 +13,23 @@ from ..taxonomy import Taxonomy
 
 # One text's labels: their spellings, or a boolean vector over the taxonomy.
 Row = list[Any] | np.ndarray
+Rows = list[Row] | np.ndarray
 
 
-def read_rows(rows: Any, name: str) -> list[Row] | np.ndarray:
-    """Return `rows` as a boolean matrix if it is a numeric 2-D array, else as one `Row` per text.
+def read_pairs(predictions: Any, references: Any) -> tuple[Rows, Rows]:
+    """Return each argument as a boolean matrix if it is a numeric 2-D array, else as one `Row` per text.
 
     Needs no taxonomy, so the `evaluate` metric can call it before it knows one.
     """
+    predicted, gold = _read_rows(predictions, "predictions"), _read_rows(references, "references")
+    if len(predicted) != len(gold):
+        raise ValueError(
+            f"There are {len(predicted)} predictions for {len(gold)} references. Give one of each per text."
+        )
+    return predicted, gold
+
+
+def _read_rows(rows: Any, name: str) -> Rows:
     if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
         raise TypeError(f"`{name}` must hold one list of labels per text, not a {type(rows).__name__}.")
     if getattr(rows, "ndim", None) == 2:
@@ -61,8 +71,8 @@ def _read_row(row: Any, name: str) -> Row:
     return [label for label in labels if label is not None and label == label and label != ""]
 
 
-def to_matrix(rows: list[Row] | np.ndarray, taxonomy: Taxonomy, name: str) -> sparse.csr_array:
-    """Return the result of `read_rows` as a boolean `[texts, labels]` matrix."""
+def to_matrix(rows: Rows, taxonomy: Taxonomy, name: str) -> sparse.csr_array:
+    """Return the result of `read_pairs` as a boolean `[texts, labels]` matrix."""
     if isinstance(rows, np.ndarray):
         _check_width(rows.shape[1], taxonomy, name)
         return sparse.csr_array(rows)

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ..taxonomy import Label, Taxonomy
 from .chains import Chains
-from .rows import Row, read_rows, to_matrix
+from .rows import Row, read_pairs, to_matrix
 
 
 def compute_metrics(
@@ -39,11 +39,7 @@ def compute_metrics(
         harmonic_macro_f1: Take each Macro-F1 as the harmonic mean of macro precision and macro recall, as
             Yao et al. (2019) do, instead of the mean of the labels' F1.
     """
-    predicted_rows, gold_rows = read_rows(predictions, "predictions"), read_rows(references, "references")
-    if len(predicted_rows) != len(gold_rows):
-        raise ValueError(
-            f"There are {len(predicted_rows)} predictions for {len(gold_rows)} references. Give one of each per text."
-        )
+    predicted_rows, gold_rows = read_pairs(predictions, references)
     if not len(gold_rows):
         raise ValueError("There is nothing to score: `predictions` and `references` have no rows.")
     if isinstance(unseen, str):

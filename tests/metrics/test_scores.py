@@ -87,6 +87,7 @@ def test_agrees_with_scikit_learn(seed):
     assert {key: results[key] for key in expected} == pytest.approx(expected)
 
 
+@pytest.mark.filterwarnings("ignore:F-score is ill-defined")
 def test_agrees_with_hiclass():
     from hiclass import metrics as hiclass
 

@@ -7,21 +7,20 @@ folders and archives is kept apart, in `archives`.
 from __future__ import annotations
 
 import json
-import os
 import tempfile
 import warnings
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import IO, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import datasets
 import numpy as np
 
 from ...taxonomy import Taxonomy
 from ..examples import read_unseen
-from ..splits import shuffled, split_as_given, split_at_random, split_unseen
+from ..splits import SPLITS, shuffled, split_as_given, split_at_random, split_unseen
 from .archives import DAMAGE
 
 
@@ -45,14 +44,14 @@ class About:
 
 @dataclass
 class Config(datasets.BuilderConfig):
-    """`data_dir` is the source. `unseen`, a list or a file of labels, asks for the seen/unseen split."""
+    """`data_dir` is the source. `unseen`, a list or a file of labels, decides the splits if the source has none."""
 
     seed: int = 0
     unseen: Any = None
 
 
 class Row(NamedTuple):
-    """A text. Rows are sorted by `key`, so a folder and an archive give the same build, and a repeated key is dropped."""
+    """A text. Rows are sorted by `key`, and one is kept per key, so a folder and an archive give the same build."""
 
     key: Any
     text: str
@@ -90,15 +89,18 @@ class Builder(datasets.GeneratorBasedBuilder):
         except Exception as error:  # fsspec and aiohttp have exceptions of their own
             raise ConnectionError(f"Could not download {url} ({type(error).__name__}). {advice}") from error
 
+    def _download_and_prepare(self, *args: Any, **kwargs: Any) -> None:
+        # Texts wait on disk until their splits are known; the largest corpora do not fit in memory.
+        with tempfile.TemporaryFile(dir=self._cache_dir_root) as self.spool:
+            super()._download_and_prepare(*args, **kwargs)
+
     def _split_generators(self, dl_manager: datasets.DownloadManager) -> list[datasets.SplitGenerator]:
         self.dl_manager = dl_manager
         source = self.config.data_dir or self._download(
             self.about.url or "", f"Fetch it yourself and give it as the source (--source): {self.about.needs}."
         )
-        # Texts wait on disk until their splits are known; the largest corpora do not fit in memory.
-        spool = tempfile.TemporaryFile(dir=self._cache_dir_root)  # noqa: SIM115 - the generators read it later
         try:
-            offsets, label_sets, given = self._spool(source, spool)
+            offsets, label_sets, given = self._spool_rows(source)
             self.taxonomy = self._taxonomy(source, sorted(set().union(*set(label_sets))))
         except DAMAGE as error:
             raise ValueError(f"{source} is damaged or cut off ({error}). Fetch it again.") from error
@@ -106,27 +108,30 @@ class Builder(datasets.GeneratorBasedBuilder):
         labels = [complete(label_set) for label_set in label_sets]
         splits = {name: indices for name, indices in self._split(labels, given).items() if len(indices)}
         self._check_sizes(splits)
-        shared = {"spool": spool, "offsets": offsets, "labels": tuple(labels)}
+        shared = {"offsets": offsets, "labels": tuple(labels)}
         return [
             datasets.SplitGenerator(name, gen_kwargs={"indices": self._order(indices), **shared})
             for name, indices in splits.items()
         ]
 
-    def _spool(self, source: str, spool: IO[bytes]) -> tuple[tuple[int, ...], tuple[Any, ...], tuple[str, ...]]:
+    def _spool_rows(self, source: str) -> tuple[tuple[int, ...], tuple[frozenset[str], ...], tuple[str, ...]]:
+        """Write the texts to the spool, and return each row's offset there, its labels and its own split."""
         rows: dict[Any, tuple[int, frozenset[str], str]] = {}
         distinct: dict[frozenset[str], frozenset[str]] = {}
-        for row in datasets.utils.tqdm(self._rows(source), desc="Reading", unit=" texts"):
+        for row in datasets.utils.tqdm(self._rows(source), desc="Reading", unit=" texts", leave=False):
             labels = frozenset(row.labels)
-            rows[row.key] = (spool.tell(), distinct.setdefault(labels, labels), row.split)
-            spool.write(json.dumps(row.text).encode() + b"\n")
+            rows[row.key] = (self.spool.tell(), distinct.setdefault(labels, labels), row.split)
+            self.spool.write(json.dumps(row.text).encode() + b"\n")
         if not rows:
-            raise ValueError(f"Found no labelled text in {os.fspath(source)}. It should be {self.about.needs}.")
+            raise ValueError(f"Found no labelled text in {source}. It should be {self.about.needs}.")
         offsets, label_sets, given = zip(*(rows[key] for key in sorted(rows)), strict=True)
         return offsets, label_sets, given
 
     def _split(self, labels: list[list[str]], given: tuple[str, ...]) -> dict[str, np.ndarray]:
         asked = self.config.unseen
         held_out = self._default_unseen() if asked is None else read_unseen(asked, self.taxonomy)
+        if asked is not None and not held_out:
+            warnings.warn("The list of unseen labels is empty, so no label is held out.", stacklevel=1)
         if held_out:
             marked = self.taxonomy.with_descendants(self.taxonomy.mask(held_out))
             self.unseen = [self.taxonomy.ids[i] for i in np.flatnonzero(marked)]
@@ -146,19 +151,20 @@ class Builder(datasets.GeneratorBasedBuilder):
         return shuffled(indices, self.config.seed)
 
     def _check_sizes(self, splits: dict[str, np.ndarray]) -> None:
-        found, published = sum(map(len, splits.values())), sum(self.about.published_rows or ())
-        if published and found != published:
+        sizes = tuple(len(splits.get(split, ())) for split in SPLITS)
+        if self.about.published_rows not in (None, sizes):
+            found, published = (" / ".join(f"{n:,}" for n in row or ()) for row in (sizes, self.about.published_rows))
             warnings.warn(
-                f"The source gave {found:,} texts, where the paper has {published:,} for {self.about.title}. "
+                f"The source gave {found} texts for train, validation and test, where the paper has {published}. "
                 "Results on this build will not be comparable with the paper's.",
                 stacklevel=1,
             )
 
     def _generate_examples(
-        self, indices: np.ndarray, spool: IO[bytes], offsets: tuple[int, ...], labels: tuple[list[str], ...]
+        self, indices: np.ndarray, offsets: tuple[int, ...], labels: tuple[list[str], ...]
     ) -> Iterator[tuple[int, dict[str, Any]]]:
         for i in indices.tolist():
-            spool.seek(offsets[i])
+            self.spool.seek(offsets[i])
             # JSON sources can hold half a surrogate pair, which Parquet cannot.
-            text = json.loads(spool.readline()).encode(errors="replace").decode()
+            text = json.loads(self.spool.readline()).encode(errors="replace").decode()
             yield i, {"text": text, "labels": labels[i]}

@@ -58,7 +58,7 @@ class Newsgroups(Builder):
         title="20 Newsgroups",
         summary="Usenet posts of 1993, labelled with the parts of their newsgroup's name.",
         source='The "bydate" version of 20 Newsgroups, from Jason Rennie\'s page.',
-        terms="The publisher states no licence. The posts belong to their writers, and carry their names and addresses.",
+        terms="The publisher states no licence. Posts belong to their writers, and carry their names and addresses.",
         credit="Collected by Ken Lang; sorted by date by Jason Rennie. The recipe is from Yao, Wang and Yan (2019), "
         "doi:10.1109/ACCESS.2019.2960626.",
         recipe="Headers that name the group are dropped, and a seeded tenth of train is validation. A group's name is "
