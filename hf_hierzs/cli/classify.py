@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--format",
         choices=["paths", "csv", "tsv", "jsonl", "json"],
-        help="for standard output (default: paths for --text or a terminal, else csv or tsv as the input is, else jsonl)",
+        help="for standard output (default: paths for --text or a terminal, else the input's csv or tsv, else jsonl)",
     )
     parser.add_argument("--resume", action="store_true", help="finish an interrupted run; refuse if anything changed")
     options.add_taxonomy_arguments(parser)

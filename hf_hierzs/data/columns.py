@@ -26,7 +26,7 @@ def find_text_columns(table: Table, given: Names = None, labels: Names = None) -
     if given:
         return [find_column(name, table.columns, table.name) for name in as_names(given)]
     named_text = [column for column in table.columns if column_key(column) == "text"]
-    if len(named_text) == 1 or len(table.columns) == 1:
+    if len(named_text) == 1 or (len(table.columns) == 1 and not _names_labels(table.columns[0])):
         return named_text or table.columns
     taken = set(map(column_key, as_names(labels)))
     free = [c for c in table.columns if not _names_labels(c) and column_key(c) not in taken and not _is_ours(c)]
@@ -55,9 +55,9 @@ def find_label_columns(
         return [find_column(name, table.columns, table.name) for name in as_names(given)]
     free = [column for column in table.columns if column not in texts and not _is_ours(column)]
     found = [column for column in free if column_key(column) == "label"]
-    if levels := _level_columns(free):
-        if not found or found[0] in levels:
-            return levels
+    levels = _level_columns(free)
+    if levels and set(found) <= set(levels):
+        return levels
     found = found or [column for column in free if column_key(column) in LABEL_NAMES]
     if len(found) != 1 and taxonomy is not None and (found or required):
         # A column of row numbers would match numeric ids by chance, so only a fitting name vouches for numbers.
@@ -81,8 +81,8 @@ def find_label_columns(
 def text_of(values: Mapping[str, Any], columns: Sequence[str]) -> str:
     """Join a row's text cells with line breaks. Blanks are left out, as is the "nan" that pandas makes of them."""
     cells = [values.get(column) for column in columns]
-    parts = [as_text(part) for cell in cells for part in (cell if isinstance(cell, list) else [cell])]
-    return "\n".join(part for part in parts if part.strip() not in ("", "nan", "NaN"))
+    parts = [as_text(part).strip() for cell in cells for part in (cell if isinstance(cell, list) else [cell])]
+    return "\n".join(part for part in parts if part not in ("", "nan", "NaN"))
 
 
 def _level_columns(columns: list[str]) -> list[str]:

@@ -124,7 +124,7 @@ def _as_written(cells: list[Any]) -> list[str]:
 
 
 def read_unseen(source: StrPath | Iterable[object], taxonomy: Taxonomy) -> list[str]:
-    """Return the ids of the labels in a list, or in a file: a JSON list, one label a line, or a table's first column."""
+    """Return the ids of the labels in a list, or in a file: JSON, one label a line, or a table's first column."""
     if isinstance(source, str | os.PathLike):
         entries = _unseen_entries(source, taxonomy)
     else:

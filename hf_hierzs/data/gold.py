@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,12 +45,18 @@ def list_items(cell: Any) -> list[Any] | None:
     return None
 
 
+def _tidy(text: str) -> str:
+    """Undo what typing and pasting do to a name: decomposed accents, full-width letters, odd or doubled spaces."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
 class GoldReader:
     """Turns cells into label ids, and remembers each spelling. An unknown or ambiguous label is a ValueError."""
 
     def __init__(self, taxonomy: Taxonomy) -> None:
         self.taxonomy = taxonomy
         self._seen: dict[str, list[Mention]] = {}
+        self._paths: dict[tuple[str, ...], list[list[str]]] = {}
         self._refused: dict[str, str] = {}
 
     def cell(self, cell: Any) -> list[str]:
@@ -66,7 +73,9 @@ class GoldReader:
     def levels(self, cells: Sequence[Any]) -> list[str] | None:
         """Return the ids along the path that one cell a level spells, or None if the cells are not one path."""
         steps = [as_text(cell).strip() for cell in cells if not is_blank(cell)]
-        chains = self._chains(steps) if steps else [[]]
+        if (key := tuple(steps)) not in self._paths:
+            self._paths[key] = self._chains(steps) if steps else [[]]
+        chains = self._paths[key]
         return chains[0] if len(chains) == 1 else None
 
     def _mentions(self, cell: Any) -> list[Mention]:
@@ -116,7 +125,7 @@ class GoldReader:
 
     def _one(self, text: str) -> list[str]:
         """Return the ids that `text` could mean as a single label."""
-        if found := self.taxonomy.matches(text) or self.taxonomy.matches(" ".join(text.split())):
+        if found := self.taxonomy.matches(text) or self.taxonomy.matches(_tidy(text)):
             return found
         for separator in _PATH_SEPARATORS:
             steps = [step.strip() for step in text.split(separator) if step.strip()]
@@ -127,13 +136,17 @@ class GoldReader:
     def _chains(self, steps: list[str]) -> list[list[str]]:
         """Return a chain of ids for each label that `steps` lead down to; each step is an id or a name."""
         taxonomy = self.taxonomy
-        chains = {taxonomy.index[label]: [label] for label in taxonomy.matches(steps[0])}
+        chains = {
+            taxonomy.index[label]: [label] for label in taxonomy.matches(steps[0]) or taxonomy.matches(_tidy(steps[0]))
+        }
         for step in steps[1:]:
-            meant, name = set(taxonomy.matches(step)), step.casefold()
+            meant, name = set(taxonomy.matches(step)), _tidy(step).casefold()
             below = {
                 child: [*chain, taxonomy.ids[child]] for i, chain in chains.items() for child in taxonomy.children[i]
             }
-            fits = [i for i in (*below, *chains) if taxonomy.ids[i] in meant or taxonomy.names[i].casefold() == name]
+            fits = [
+                i for i in (*below, *chains) if taxonomy.ids[i] in meant or _tidy(taxonomy.names[i]).casefold() == name
+            ]
             # Tables often pad a short path by repeating its last step.
             chains = {i: below[i] for i in fits if i in below} or {i: chains[i] for i in fits}
         return list(chains.values())

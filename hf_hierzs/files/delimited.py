@@ -93,45 +93,46 @@ def _split(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[tuple[C
             taken.append(following)
             yield following[1]
 
+    width = 0  # of the last sound row
     while first := again.popleft() if again else next(source, None):
         number, line = first[0], first[1].rstrip("\r\n")
+        plain = line.split(delimiter) if line else []
         if '"' not in line:
-            yield Cells(number, line.split(delimiter) if line else []), 0
+            width = len(plain) or width
+            yield Cells(number, plain), 0
             continue
         taken[:] = [first]
         # Typed by hand, `a, "b, c"` has a space before the quote; spaces elsewhere belong to their cells.
-        spaced = delimiter != "\t" and f'{delimiter} "' in line and not re.search(f'(^|{re.escape(delimiter)})"', line)
+        spaced = delimiter != "\t" and f'{delimiter} "' in line and not any(cell[:1] == '"' for cell in plain)
         try:
             cells = next(csv.reader(take(), delimiter=delimiter, strict=True, skipinitialspace=spaced))
         except csv.Error:
-            problem = f"a quote opens a cell and does not close at its end. {_QUOTE_ADVICE}"
+            # Many programs write tab-separated files with no quoting at all, so there a quote is just a character.
+            problem = "" if delimiter == "\t" else "a quote opens a cell and does not close at its end"
         else:
-            if len(taken) == 1:
-                yield Cells(number, cells), 0
+            apart = [cut for _, text in taken if (cut := text.rstrip("\r\n").split(delimiter)) != [""]]
+            doubtful = len(taken) > 1 and _could_be_rows(apart, len(cells))
+            misfit = len(taken) > 1 and len(cells) != width and len(apart[0]) == len(apart[-1]) == width > 1
+            if not (misfit or (doubtful and _alike(apart))):
+                width = len(cells)
+                yield Cells(number, cells), taken[-1][0] if doubtful else 0
                 continue
-            apart = [text.rstrip("\r\n").split(delimiter) for _, text in taken]
-            could_be_rows = _could_be_rows(apart, len(cells))
-            if not (could_be_rows and _alike(apart)):
-                yield Cells(number, cells), taken[-1][0] if could_be_rows else 0
-                continue
-            problem = f"a stray quote would join this row with those down to line {taken[-1][0]}. {_QUOTE_ADVICE}"
+            problem = f"a stray quote would join this row with those down to line {taken[-1][0]}"
         again.extendleft(reversed(taken[1:]))
-        # Many programs write tab-separated files with no quoting at all, so there a quote is just a character.
-        plain = delimiter == "\t" and not problem.startswith("a stray")
-        yield Cells(number, line.split(delimiter), "" if plain else problem), 0
+        yield Cells(number, plain, problem and f"{problem}. {_QUOTE_ADVICE}"), 0
 
 
 def _could_be_rows(apart: list[list[str]], width: int) -> bool:
     """Say whether the lines of one record would each be a whole row if its quotes were plain characters."""
-    filled = [cells for cells in apart if cells != [""]]
-    if any(cell.startswith(" ") for cell in filled[-1][1:]) and filled[0][1:2] and filled[0][1][:1] != " ":
-        return len(filled) > 2 and all(len(cells) == width for cells in filled)
-    return len(filled[-1]) == width and sum(len(cells) >= width for cells in filled) == len(filled)
+    comma_in_prose = any(cell[:1] == " " for cell in apart[-1][1:]) and not any(c[:1] == " " for c in apart[0][1:])
+    if comma_in_prose and len(apart) == 2:
+        return False
+    return len(apart[-1]) == width and all(len(cells) >= width for cells in apart)
 
 
 def _alike(apart: list[list[str]]) -> bool:
     """Say whether some column holds a number or code of one shape on every line, as prose would not."""
-    for column in zip(*(cells for cells in apart if cells != [""]), strict=False):
+    for column in zip(*apart, strict=False):
         shapes = {re.sub(r"\d+", "0", cell) for cell in column}
         if len(shapes) == 1 and "0" in shapes.pop():
             return True

@@ -13,8 +13,9 @@ def read_grid(
 
     Cells are not stripped, and rows may differ in length. Bad quoting or a bad byte is a ValueError naming its line.
     """
+    grid = Sheet(path, sheet) if is_workbook(path) else Delimited(path, encoding, delimiter)
     rows = []
-    for line, values, problem in Sheet(path, sheet) if is_workbook(path) else Delimited(path, encoding, delimiter):
+    for line, values, problem in grid:
         if problem:
             raise ValueError(f"{path}, line {line}: {problem}.")
         cells = [as_text(value) for value in values]

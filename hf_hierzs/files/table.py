@@ -8,7 +8,7 @@ from itertools import islice
 from .atomic import StrPath
 from .delimited import Delimited
 from .header import grid_table
-from .names import BODY_NAMES, TITLE_NAMES, column_key, listed
+from .names import BODY_NAMES, TITLE_NAMES, column_key
 from .records import json_lines_table, json_table
 from .rows import Row, Table
 from .text import BAD_BYTE, bad_bytes, find_encoding, first_bytes, read_lines, suffix_of
@@ -35,12 +35,7 @@ def read_table(
 
         return parquet_table(path, name)
     if is_workbook(path):
-        page = Sheet(path, sheet)
-        if page.others:
-            warnings.warn(
-                f"{name}: read the sheet {page.name!r}, not {listed(page.others)}. Choose with --sheet.", stacklevel=2
-            )
-        return grid_table(page, name, expected)
+        return grid_table(Sheet(path, sheet, set(map(column_key, expected)) or BODY_NAMES), name, expected)
     encoding = find_encoding(path, encoding)
     if suffix in (".parquet", ".xlsx"):
         raise ValueError(f"{name} is not a real {suffix} file. If it is CSV or JSON, give it that suffix.")
@@ -98,8 +93,12 @@ def _has_header(grid: Delimited, expected: Sequence[str]) -> bool:
 
 def _lines_table(path: StrPath, name: str, encoding: str) -> Table:
     def rows() -> Iterator[Row]:
+        done = 0
         for number, line in read_lines(path, encoding):
-            text = line.rstrip("\r\n").replace(BAD_BYTE, "\ufffd")
-            yield Row(f"line {number}", {"text": text}, bad_bytes(encoding) if BAD_BYTE in line else "")
+            if line.strip():  # blank lines keep their rows, except those that end the file
+                yield from (Row(f"line {blank}", {"text": ""}) for blank in range(done + 1, number))
+                text = line.rstrip("\r\n").replace(BAD_BYTE, "\ufffd")
+                yield Row(f"line {number}", {"text": text}, bad_bytes(encoding) if BAD_BYTE in line else "")
+                done = number
 
     return Table(name, "lines", ["text"], rows)

@@ -6,13 +6,14 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
 from .atomic import StrPath
 from .delimited import Cells
+from .names import column_key, listed
 from .text import first_bytes, open_bytes
 
 MAX_UNPACKED = 4_000_000_000
@@ -25,20 +26,21 @@ def is_workbook(path: StrPath) -> bool:
 class Sheet:
     """The rows of a sheet, read afresh by each iteration, without the empty cells that end them.
 
-    `sheet` is a name or a number from 1. Left out, it is the first visible sheet that holds two rows or more.
-    `others` names the sheets with data that this guess passed over.
+    `sheet` is a name or a number from 1. Left out, it is the first visible sheet that looks most like a table, which
+    one does that has any of the column keys `marks` near its top. A warning names the other sheets with data.
     """
 
-    def __init__(self, path: StrPath, sheet: str | int | None = None) -> None:
+    def __init__(self, path: StrPath, sheet: str | int | None = None, marks: Collection[str] = ()) -> None:
         self.path = path
-        self.others: list[str] = []
         with self._open() as book:
             names = [page.title for page in book.worksheets]
             if sheet is None:
                 visible = [page for page in book.worksheets if page.sheet_state == "visible"]
-                sizes = {page.title: len(list(islice((r for r in _rows(page) if r.values), 2))) for page in visible}
-                self.name = max(sizes, key=sizes.__getitem__, default=names[0])
-                self.others = [name for name, size in sizes.items() if size and name != self.name]
+                merits = {page.title: _merit(page, marks) for page in visible}
+                self.name = max(merits, key=merits.__getitem__, default=names[0])
+                if others := [name for name, merit in merits.items() if any(merit) and name != self.name]:
+                    message = f"{path}: read the sheet {self.name!r}, not {listed(others)}. Name the sheet to choose."
+                    warnings.warn(message, stacklevel=2)
                 return
         known = {str(i): name for i, name in enumerate(names, 1)} | {name.casefold(): name for name in names}
         if str(sheet).casefold() not in known:
@@ -72,6 +74,13 @@ class Sheet:
 
     def _unreadable(self, error: Exception) -> ValueError:
         return ValueError(f"{self.path} cannot be read as an xlsx workbook ({error}). Save it as .xlsx or CSV.")
+
+
+def _merit(page: Any, marks: Collection[str]) -> tuple[bool, bool, int]:
+    """Rank a sheet, so that a cover sheet with a few lines of notes loses to the data behind it."""
+    rows = [row.values for row in islice(_rows(page), 200) if row.values][:10]
+    marked = any(isinstance(value, str) and column_key(value) in marks for row in rows for value in row)
+    return marked, sum(len(row) > 1 for row in rows) > 1, min(len(rows), 5)
 
 
 def _rows(page: Any) -> Iterator[Cells]:

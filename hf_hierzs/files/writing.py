@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import IO, Any
 
@@ -121,6 +122,11 @@ def _write_xlsx(path: Path, columns: Sequence[str], rows: Records) -> None:
     def cell(value: Any) -> Any:
         if _is_native(value):
             return value
+        if isinstance(value, Decimal) and value.is_finite() and len(f"{value:f}".lstrip("-").replace(".", "")) <= 15:
+            number = WriteOnlyCell(sheet, value)
+            if decimals := len(f"{value:f}".partition(".")[2]):
+                number.number_format = "0." + "0" * decimals
+            return number
         if not (text := as_text(value)):
             return None
         written = WriteOnlyCell(sheet, text)

@@ -7,7 +7,7 @@ import tempfile
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -106,7 +106,7 @@ class Job:
             for chunk in self._chunks(classify, team, progress):
                 journal.append([cells for _, cells in chunk])
             if _digest(self._path) != self._digest:
-                journal.restart({})
+                journal.discard()
                 raise ValueError(f"{self.table.name} changed while it was being labelled. Run the job again.")
             layout = Layout(self.table, keys | {ERROR} if self.summary.failed else keys, str(self._format))
             rows = (layout.row(row.values, cells) for row, cells in zip(self.table.rows(), journal, strict=True))
@@ -115,7 +115,7 @@ class Job:
             if journal.num_rows:
                 error.add_note(f"({journal.num_rows:,} rows are saved in {journal.path}; --resume goes on from there.)")
             raise
-        journal.num_rows = 0  # so that it is deleted
+        journal.discard()
         return self.summary
 
     def stream(
@@ -220,18 +220,13 @@ def label_file(
 
 def _rereadable(input: Any, stack: ExitStack) -> tuple[Path, str]:
     """Return a path to `input` and its name. The input is read several times, so a pipe is copied to disk."""
-    if hasattr(input, "read"):
-        name, stream = "the input", input
-    elif str(input) == "-":
-        name, stream = "standard input", sys.stdin.buffer
-    elif Path(input).is_fifo() or Path(input).is_char_device():
-        name, stream = str(input), stack.enter_context(Path(input).open("rb"))
-    else:
+    is_stream = hasattr(input, "read") or input == "-"
+    if not (is_stream or Path(input).is_fifo() or Path(input).is_char_device()):
         return Path(input), str(input)
     copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hierzs-"))) / "input"
-    with open(copy, "wb") as file:
-        shutil.copyfileobj(stream, file)
-    return copy, name
+    with open(copy, "wb") as file, nullcontext(input) if is_stream else open(input, "rb") as stream:
+        shutil.copyfileobj(sys.stdin.buffer if stream == "-" else stream, file)
+    return copy, "the input" if is_stream else str(input)
 
 
 def _digest(path: Path) -> str:

@@ -63,6 +63,10 @@ class Journal:
         self.job, self.num_rows, self._end = job, 0, 0
         self._write([{"kind": _KIND, "format_version": FORMAT_VERSION, "job": job}])
 
+    def discard(self) -> None:
+        """Give up the saved rows, so that the file is deleted when it is closed."""
+        self.num_rows = 0
+
     def append(self, records: list[dict[str, Any]]) -> None:
         self._write(records)
         self.num_rows += len(records)

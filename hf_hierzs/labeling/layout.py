@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
@@ -22,7 +23,7 @@ _TYPES = {
     "all_scores": pa.map_(pa.string(), pa.float64()),
     ERROR: pa.string(),
 }
-_PLAIN_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,10}|-?(0|[1-9][0-9]{0,6})\.[0-9]{0,7}[1-9]")
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,10})|-?(?=.{0,16}$)(0|[1-9][0-9]*)\.[0-9]+")
 
 
 def added_cells(result: Mapping[str, Any]) -> dict[str, Any]:
@@ -64,20 +65,22 @@ class Layout:
         self.types = {self._renamed.get(column, column): kind for column, kind in table.types.items()}
         self.types |= {column: _TYPES[column] for column in self._added}
         # CSV has no types, and a spreadsheet user expects to sum a column of numbers.
-        self._numbers = format == "xlsx" and table.format in ("csv", "tsv")
+        self._numeric = _numeric_columns(table) if format == "xlsx" and table.format in ("csv", "tsv") else set()
 
     def row(self, values: Mapping[str, Any], cells: Mapping[str, Any]) -> dict[str, Any]:
-        row = {self._renamed.get(column, column): value for column, value in values.items()}
-        if self._numbers:
-            row = {column: _number(value) for column, value in row.items()}
+        row = {
+            self._renamed.get(column, column): Decimal(value) if column in self._numeric and value else value
+            for column, value in values.items()
+        }
         row |= {column: cells.get(column) for column in self._added if column != ERROR or ERROR in cells}
         if ERROR in cells and "needs_review" in self._added:
             row["needs_review"] = True
         return row
 
 
-def _number(text: str | None) -> Any:
-    """Return the number that Excel would show as exactly `text`, if there is one: -5, but not 007 or 1.50."""
-    if text is None or not _PLAIN_NUMBER.fullmatch(text):
-        return text
-    return float(text) if "." in text else int(text)
+def _numeric_columns(table: Table) -> set[str]:
+    """Return the columns in which Excel could show every cell, as a number, just as it is: -5 and 1.50, but not 007."""
+    columns = set(table.columns)
+    for row in table.rows():
+        columns = {column for column in columns if _PLAIN_NUMBER.fullmatch(row.values[column] or "0")}
+    return columns

@@ -1,0 +1,173 @@
+import json
+
+import datasets
+import numpy as np
+import pandas as pd
+import pytest
+
+from hf_hierzs.data.examples import Examples, read_examples, read_predictions, read_unseen
+from hf_hierzs.taxonomy import Label, Taxonomy
+
+STORE = Taxonomy(
+    [
+        Label("1", "Billing"),
+        Label("3237", "Refund", ("1",)),
+        Label("12", "Other", ("1",)),
+        Label("2", "Food, Beverages & Tobacco"),
+        Label("007", "Café", ("2",)),
+        Label("22", "Other", ("2",)),
+        Label("0", "HIV/AIDS"),
+        Label("4", "NA"),
+    ]
+)
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="data.csv"):
+        (tmp_path / name).write_text(content, encoding="utf-8")
+        return tmp_path / name
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("cell", "ids"),
+    [
+        (["Billing", "Refund"], "1 3237"),
+        (np.array(["refund"]), "1 3237"),
+        ('["REFUND", "NA"]', "1 4 3237"),
+        ("['Refund', 'NA']", "1 4 3237"),
+        ("['Refund' 'NA']", "1 4 3237"),
+        ("[Refund, NA]", "1 4 3237"),
+        ("Refund; NA;", "1 4 3237"),
+        ("Refund|HIV/AIDS", "1 0 3237"),
+        ("Food, Beverages & Tobacco", "2"),
+        ("NA, Food, Beverages & Tobacco > Other, Refund", "1 2 4 3237 22"),
+        ("billing>other", "1 12"),
+        ("Billing / Other", "1 12"),
+        ("Billing, Other", "1 12"),
+        ([["Billing", "Other"]], "1 12"),
+        ("1 > 3237", "1 3237"),
+        ("Cafe\u0301", "2 007"),
+        ("007", "2 007"),
+        (3237, "1 3237"),
+        (3237.0, "1 3237"),
+        ("3237.0", "1 3237"),
+        (0, "0"),
+        ("[]", ""),
+        (None, ""),
+        (float("nan"), ""),
+    ],
+)
+def test_gold_spellings(cell, ids):
+    assert read_examples([("a text", cell)], STORE).labels == [ids.split()]
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [
+        ("Refnud", "'Refnud' is not in the taxonomy. Did you mean 'Refund'"),
+        ("Billing; Refnud", "'Refnud' is not in the taxonomy"),
+        ("Other", "could be any of '12', '22'"),
+        ("NA > Refund", "'NA > Refund' is not in the taxonomy"),
+        (3, "'3' is not in the taxonomy"),
+        (True, "'True' is not in the taxonomy"),
+    ],
+)
+def test_a_label_that_is_unknown_or_ambiguous_names_its_row(cell, message):
+    with pytest.raises(ValueError, match=f"row 2: .*{message}"):
+        read_examples([("a", "NA"), ("b", cell)], STORE)
+
+
+def test_skipping_unknown_labels_is_opt_in(save):
+    path = save("text,label\na,Refund\nb,Refnud\nc,NA\n")
+    with pytest.raises(ValueError, match=r"line 3.*--skip-unknown"):
+        read_examples(path, STORE)
+    with pytest.warns(UserWarning, match="Skipped 1 .*line 3"):
+        assert read_examples(path, STORE, skip_unknown=True) == Examples(["a", "c"], [["1", "3237"], ["4"]], (1,))
+
+
+@pytest.mark.parametrize("header", ["l1,l2", "Level 1,Level 2", "Category,Sub-category"])
+def test_one_column_per_level(save, header):
+    path = save(f"text,{header}\na,Billing,other\nb,NA,\nc,NA,NA\nd,1,3237\n")
+    assert read_examples(path, STORE).labels == [["1", "12"], ["4"], ["4"], ["1", "3237"]]
+
+
+def test_levels_that_are_not_a_path_get_a_warning(save):
+    with pytest.warns(UserWarning, match="line 2.*do not spell one path"):
+        assert read_examples(save("text,l1,l2\na,NA,Refund\n"), STORE).labels == [["1", "4", "3237"]]
+
+
+def test_one_named_parent_is_enough_on_a_dag(shops):
+    examples = read_examples([("a", ["Food", "Wineries"]), ("b", "Wineries")], shops)
+    assert examples.labels == [["Food", "Wineries"], ["Food", "Arts", "Wineries"]]
+
+
+@pytest.mark.parametrize(
+    "header", ["id,Text,Labels", "id,Message,category", "id,Beschwerde,Bereich", "ticket,Complaint,Gold label"]
+)
+def test_obvious_columns_are_found(save, header):
+    path = save(f"{header}\n1,I was charged twice,Refund\n2,Where is my money,Refund\n")
+    assert read_examples(path, STORE) == Examples(["I was charged twice", "Where is my money"], [["1", "3237"]] * 2)
+
+
+def test_two_likely_text_columns_must_be_named_and_can_be_joined(save):
+    path = save("Subject,Body\nAbout my last bill,I was charged twice\n,Where is my money\n")
+    with pytest.raises(ValueError, match=r"'Subject', 'Body'.*--text-column"):
+        read_examples(path, labeled=False)
+    joined = read_examples(path, text_columns=["subject", "body"], labeled=None)
+    assert joined == Examples(["About my last bill\nI was charged twice", "Where is my money"])
+    with pytest.raises(ValueError, match="no column 'title'. Its columns are 'Subject', 'Body'"):
+        read_examples(path, text_columns="title")
+
+
+def test_row_numbers_are_not_taken_for_labels(save):
+    with pytest.raises(ValueError, match="holds the gold labels"):
+        read_examples(save("n,text\n1,a\n2,b\n"), STORE)
+
+
+def test_blank_texts_keep_their_rows():
+    frame = pd.DataFrame({"text": [None, float("nan"), pd.NA, "", "  ", "nan", "a"]})
+    assert read_examples(frame, labeled=None).texts == [""] * 6 + ["a"]
+
+
+def test_every_kind_of_source_gives_the_same_examples(tmp_path):
+    columns = {"text": ["a", "b"], "labels": [["3237"], []]}
+    expected = Examples(["a", "b"], [["1", "3237"], []])
+    # The class numbered 1 is "3237": it must not be read as the id "1".
+    features = datasets.Features(
+        text=datasets.Value("string"), labels=datasets.List(datasets.ClassLabel(names=["4", "3237"]))
+    )
+    dataset = datasets.Dataset.from_dict({"text": ["a", "b"], "labels": [[1], []]}, features)
+    dataset.to_parquet(tmp_path / "a.parquet")
+    frame = pd.DataFrame(columns)
+    for source in (columns, frame, frame.to_dict("records"), zip(*columns.values(), strict=True), expected):
+        assert read_examples(source, STORE) == expected
+    for source in (dataset, dataset.with_format("numpy"), datasets.DatasetDict(test=dataset), tmp_path / "a.parquet"):
+        assert read_examples(source, STORE, split="test") == expected
+    with pytest.raises(TypeError, match="Cannot read examples from a int"):
+        read_examples(7)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "# held out\nrefund\n\nFood, Beverages & Tobacco\n"),
+        ("a.json", '{"unseen": [3237, "2"]}'),
+        ("a.csv", "label\nRefund\nFood, Beverages & Tobacco\n"),
+    ],
+)
+def test_unseen_files(save, name, content):
+    assert read_unseen(save(content, name), STORE) == ["3237", "2"]
+
+
+def test_predictions_are_read_as_given_and_checked_against_the_data(save):
+    rows = [{"text": "a", "predicted_labels": ["3237"]}, {"text": "b", "predicted_labels": []}]
+    path = save("\n".join(map(json.dumps, rows)), "out.jsonl")
+    assert read_predictions(path, STORE) == [["3237"], []]
+    assert read_predictions(path, STORE, Examples(["b"], skipped=(0,))) == [[]]
+    with pytest.raises(ValueError, match="has 2 rows and the data has 1"):
+        read_predictions(path, STORE, Examples(["a"]))
+    with pytest.raises(ValueError, match="in the same order"):
+        read_predictions(path, STORE, Examples(["b", "a"]))
