@@ -95,7 +95,7 @@ def test_one_column_per_level(save, header):
 
 
 def test_levels_that_are_not_a_path_get_a_warning(save):
-    with pytest.warns(UserWarning, match="line 2.*do not spell one path"):
+    with pytest.warns(UserWarning, match=r"line 2.*do not spell one path"):
         assert read_examples(save("text,l1,l2\na,NA,Refund\n"), STORE).labels == [["1", "4", "3237"]]
 
 

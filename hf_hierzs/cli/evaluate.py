@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _evaluate(args: argparse.Namespace, taxonomy: Taxonomy | None, team: Team) -> None:
     from_dataset = is_dataset(args.data)
-    reading = options.file_options(args) | {"split": args.split or "test"}
+    reading: dict[str, Any] = options.file_options(args) | {"split": args.split or "test"}
     unused = [name for name in options.pipeline_options(args) if name != "model" or taxonomy is not None]
     if args.predictions is not None and unused:
         raise ValueError(
@@ -44,7 +44,7 @@ def _evaluate(args: argparse.Namespace, taxonomy: Taxonomy | None, team: Team) -
         )
     classify = None
     if taxonomy is None:  # the model may bring one, but unreadable data should not have to wait for it
-        read_examples(args.data, **reading | {"labeled": None})
+        read_examples(args.data, labeled=None, **reading)
         classify = options.build_pipeline(args, None)
         taxonomy = classify.taxonomy
     examples = read_examples(args.data, taxonomy, **reading)

@@ -37,6 +37,7 @@ def find_text_columns(table: Table, given: Names = None, labels: Names = None) -
     titles = [column for column in worded if column_key(column) in TITLE_NAMES]
     likely = [c for c in worded if c in bodies or c in prose] or titles
     likely = likely or [column for column in worded if cells[column] and not column_key(column).endswith("id")]
+    likely = likely or [column for column in free if column_key(column) in BODY_NAMES]
     if len(likely) == 1:
         return likely
     if len(bodies) == 1 and not set(titles) & set(prose) and max(likely, key=lambda c: _length(cells[c])) in bodies:

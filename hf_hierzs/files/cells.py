@@ -29,10 +29,13 @@ def as_text(value: Any) -> str:
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=as_text)
+
+
 def to_json(value: Any) -> str:
     """Return strict JSON: NaN and infinities become null, and dates, decimals and bytes become text."""
     try:
-        return json.dumps(value, ensure_ascii=False, allow_nan=False, default=as_text)
+        return _ENCODER.encode(value)
     except ValueError:
         finite = json.loads(json.dumps(value, default=as_text), parse_constant=lambda _: None)
         return json.dumps(finite, ensure_ascii=False)

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Any, NamedTuple
 
 from .atomic import StrPath
@@ -58,6 +58,9 @@ class Delimited:
             if any(BAD_BYTE in cell for cell in row.values):
                 row = Cells(row.line, [c.replace(BAD_BYTE, "\ufffd") for c in row.values], bad_bytes(self.encoding))
             yield row
+
+    def rows_below(self, header: int) -> Iterator[Cells]:
+        return dropwhile(lambda row: row.line <= header, self)
 
 
 def _find_delimiter(sample: list[tuple[int, str]], usual: str) -> str:

@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import dropwhile, islice, zip_longest
+from itertools import islice, zip_longest
 
 from .cells import as_text, is_blank
 from .delimited import Cells, Delimited
@@ -58,8 +58,8 @@ def grid_table(grid: Delimited | Sheet, name: str, expected: Sequence[str] = ())
         # A blank row is layout, except between the rows of a single column, where it is a blank text.
         last = header.line
         waiting = 0
-        for cells in dropwhile(lambda cells: cells.line <= header.line, grid):
-            if _filled(cells) or (len(columns) == 1 and delimiter and len(cells.values) == 1):
+        for cells in grid.rows_below(header.line):
+            if not all(map(is_blank, cells.values)) or (len(columns) == 1 and delimiter and len(cells.values) == 1):
                 if len(columns) == 1:
                     yield from (to_row(line, [], "") for line in range(last - waiting + 1, last + 1))
                 waiting = 0
@@ -90,23 +90,26 @@ def _reads_as_data(value: object) -> bool:
 def _header_position(sample: list[Cells], known: set[str]) -> int:
     """Return the first row that is about as full as those below it, unless familiar names mark another."""
     top = sample[:_MAX_TITLES]
-    sizes = sorted(map(_filled, sample))
-    width = sizes[len(sizes) * 3 // 4]
-    first = next((i for i, row in enumerate(top) if _filled(row) >= min(width, 2) and _filled(row) * 2 > width), 0)
-    named = [i for i, row in enumerate(top) if _names_in(row, known) and not any(map(_is_number, row.values))]
-    if first in named:
-        # `Name:, Ann` above the table is a note, and the real header is fuller or has more familiar names.
-        marks = [(_filled(top[i]), _names_in(top[i], known)) for i in named]
-        mark = marks[named.index(first)]
-        better = (i for i, other in zip(named, marks, strict=True) if other[0] >= mark[0] and other[1] > mark[1])
-        return next((i for i in better if i > first and top[i].line > top[i - 1].line + 1), first)
-    for i in named:
-        stands_apart = i > 0 and top[i].line > top[i - 1].line + 1
-        if i < first or (stands_apart and i <= 5) or all(_filled(row) < _filled(top[i]) for row in top[:i]):
+    sizes = [_filled(row) for row in sample]
+    width = sorted(sizes)[len(sizes) * 3 // 4]
+    first = next((i for i in range(len(top)) if sizes[i] >= min(width, 2) and sizes[i] * 2 > width), 0)
+    after_gap = [i > 0 and row.line > top[i - 1].line + 1 for i, row in enumerate(top)]
+    names = [0 if any(map(_is_number, row.values)) else _names_in(row, known) for row in top]
+    if names[first]:
+        # `Name:, Ann` above the table is a note, and the real header is as full and has more familiar names.
+        later = (i for i in range(first, len(top)) if after_gap[i] and sizes[i] >= sizes[first])
+        return next((i for i in later if names[i] > names[first]), first)
+    for i in (i for i, count in enumerate(names) if count):
+        is_text = sizes[i] == 1 and column_key(as_text(top[i].values[0])) == "text"
+        if i < first and sizes[i] == 1 and not is_text and not _split_prose(top[first]):
+            continue  # a title such as `Comments`, not the header of one column whose texts have commas
+        if i < first or (after_gap[i] and i <= 5) or (is_text and i <= 2) or sizes[i] > max(sizes[:i]):
             return i
-        if width == 1 and i <= 2 and column_key(as_text(top[i].values[-1])) == "text":
-            return i
-    return first
+    return 1 if width == 1 and after_gap[1:2] == [True] and _reads_as_data(top[0].values[0]) else first
+
+
+def _split_prose(row: Cells) -> bool:
+    return any(isinstance(value, str) and value.startswith(" ") for value in row.values[1:])
 
 
 def _is_number(value: object) -> bool:

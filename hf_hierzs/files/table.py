@@ -47,7 +47,8 @@ def read_table(
     if format := _json_format(lines, suffix):
         return (json_lines_table if format == "jsonl" else json_table)(path, name, encoding)
     grid = Delimited(path, encoding)
-    if suffix in (".csv", ".tsv", ".tab", ".psv") or _has_header(grid, expected):
+    # A pipe has no suffix, and a first line of just `text` there is a header.
+    if suffix in (".csv", ".tsv", ".tab", ".psv") or _has_header(grid, expected if suffix else [*expected, "text"]):
         return grid_table(grid, name, expected)
     return _lines_table(path, name, encoding)
 

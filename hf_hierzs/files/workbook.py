@@ -51,6 +51,23 @@ class Sheet:
         with self._open() as book:
             yield from _rows(book[self.name])
 
+    def rows_below(self, header: int) -> Iterator[Cells]:
+        """Yield the rows after line `header`. A cell merged down a column gives its value to each of its rows."""
+        held: dict[int, tuple[int, Any]] = {}  # by column: the merge's last line, and its value
+        with self._open() as book:
+            merges = _merges(book[self.name])
+            for row in _rows(book[self.name]):
+                if row.line <= header:
+                    continue
+                for column, last in merges.get(row.line, ()):
+                    if column < len(row.values):
+                        held[column] = last, row.values[column]
+                held = {column: merge for column, merge in held.items() if merge[0] >= row.line}
+                for column, (_, value) in held.items():
+                    row.values.extend([None] * (column + 1 - len(row.values)))
+                    row.values[column] = value
+                yield row
+
     @contextmanager
     def _open(self) -> Iterator[Any]:
         import openpyxl
@@ -81,6 +98,21 @@ def _merit(page: Any, marks: Collection[str]) -> tuple[bool, bool, int]:
     rows = [row.values for row in islice(_rows(page), 200) if row.values][:10]
     marked = any(isinstance(value, str) and column_key(value) in marks for row in rows for value in row)
     return marked, sum(len(row) > 1 for row in rows) > 1, min(len(rows), 5)
+
+
+def _merges(page: Any) -> dict[int, set[tuple[int, int]]]:
+    """Return, by first line, the column (from 0) and last line of each merged range."""
+    from openpyxl.utils import column_index_from_string
+
+    merges: dict[int, set[tuple[int, int]]] = {}
+    # They are listed after the rows, and openpyxl's streaming mode has no public way to them.
+    with page._get_source() as xml:
+        block = b""
+        while more := xml.read(1 << 20):
+            block = block[-100:] + more
+            for column, first, last in re.findall(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"', block):
+                merges.setdefault(int(first), set()).add((column_index_from_string(column.decode()) - 1, int(last)))
+    return merges
 
 
 def _rows(page: Any) -> Iterator[Cells]:

@@ -74,14 +74,14 @@ def test_every_way_of_saving_gives_the_same_rows(save, name, content):
 
 
 def test_windows_1252_is_read_with_a_warning_that_shows_a_sample(save):
-    with pytest.warns(UserWarning, match="Windows-1252.*line 2.*Café"):
+    with pytest.warns(UserWarning, match=r"Windows-1252.*line 2.*Café"):
         assert list(read_table(save(as_csv(ROWS).encode("cp1252")))) == ROWS
 
 
 @pytest.mark.parametrize(("words", "encoding"), [("Посылка не пришла", "cp1251"), ("荷物が届きません", "shift_jis")])
 def test_another_code_page_must_be_named(save, words, encoding):
     path = save(f"text\n{words}\n{words}\n".encode(encoding))
-    with pytest.raises(ValueError, match="line 2.*--encoding"):
+    with pytest.raises(ValueError, match=r"line 2.*--encoding"):
         read_table(path)
     assert next(iter(read_table(path, encoding=encoding))) == {"text": words}
 
@@ -136,6 +136,12 @@ def test_a_header_that_reads_as_data_gets_a_warning(save):
         read_table(save("My parcel is late\nI was charged twice\n"))
 
 
+@pytest.mark.parametrize("content", ["Comments\n\nNr;Notiz\n1;a, b\n2;c\n", "All our notes\n\nNotiz\na, b\nc\nd\ne\n"])
+def test_an_unfamiliar_header_under_a_title_is_found_with_a_warning(save, content):
+    with pytest.warns(UserWarning, match="line 3 was read as the header"):
+        assert [row["Notiz"] for row in read_table(save(content))][:2] == ["a, b", "c"]
+
+
 def test_columns_without_a_name_or_with_the_same_one_are_kept(save):
     with pytest.warns(UserWarning, match="two columns named 'note'"):
         assert read_table(save(",text,note,note,\n0,a,b,c,\n")).columns == ["column_1", "text", "note", "note_4"]
@@ -188,8 +194,16 @@ def test_a_workbook_is_found_behind_a_cover_sheet_and_a_title(tmp_path):
         rows = list(read_table(path))
     assert rows == [{"id": "00123", "text": "a", "day": day}, {"id": -5, "text": "b", "day": None}]
     assert read_grid(path, sheet="cover") == read_grid(path, sheet=1) == [(1, ["Read me"]), (2, ["Exported today"])]
-    with pytest.raises(ValueError, match="no sheet 'x'. Its sheets are 'Cover', 'Data'"):
+    with pytest.raises(ValueError, match=r"no sheet 'x'\. Its sheets are 'Cover', 'Data'"):
         read_table(path, sheet="x")
+
+
+def test_a_cell_merged_down_a_column_counts_for_each_row(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", Data=[["text", "label"], ["a", "x"], ["b"], ["c"]])
+    book = openpyxl.load_workbook(path)
+    book.active.merge_cells("B2:B3")
+    book.save(path)
+    assert [row["label"] for row in read_table(path)] == ["x", "x", None]
 
 
 @seeded
