@@ -17,6 +17,9 @@ import networkx as nx
 import numpy as np
 from scipy import sparse
 
+from ..files.atomic import replacing
+from .words import loose
+
 SEPARATOR = " > "
 MAX_LABELS = 1_000_000
 MAX_DEPTH = 64
@@ -108,7 +111,8 @@ class Taxonomy:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `to_records()` as JSON, one label a line. An interrupted save leaves the old file whole."""
         records = ",\n".join(json.dumps(record, ensure_ascii=False) for record in self.to_records())
-        Path(path).write_text(f"[\n{records}\n]\n", encoding="utf-8")
+        with replacing(path) as temporary:
+            temporary.write_text(f"[\n{records}\n]\n", encoding="utf-8")
 
     def _check_labels(self) -> None:
         if not self.labels:
@@ -218,7 +222,7 @@ class Taxonomy:
         if text in self.index:
             return [text]
         text = text.strip()
-        for key, (by_id, by_name) in ((str, self._exact), (str.casefold, self._folded)):
+        for key, (by_id, by_name) in ((str, self._exact), (loose, self._folded)):
             steps = [by_name.get(key(step.strip()), []) for step in text.split(">")]
             found = [i for i in steps[0] if self.is_top[i]]
             for step in steps[1:]:
@@ -248,7 +252,7 @@ class Taxonomy:
 
     @cached_property
     def _folded(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
-        return _positions(map(str.casefold, self.ids)), _positions(map(str.casefold, self.names))
+        return _positions(map(loose, self.ids)), _positions(map(loose, self.names))
 
     def mask(self, labels: Iterable[object]) -> np.ndarray:
         """Return a boolean vector that marks `labels`."""

@@ -1,0 +1,126 @@
+"""Hierarchies that live in the codes: `01.1` under `01`, `311` under `31-33`, `1100` under `1000`."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+from .entries import Entry
+from .messages import refusal
+from .words import mostly
+
+_MARKS = re.compile(r"::|[./:_ -]")
+_RANGE = re.compile(r"([A-Z]?\d+) ?[-–] ?([A-Z]?\d+)")
+_SECTION = re.compile(r"[A-Z]|[IVX]+")
+_MAX_RANGES = 1_000
+_MAX_CODE = 200
+
+
+def is_serial(codes: Sequence[str]) -> bool:
+    """Tell whether the codes just count rows, so that 12 is not a child of 1."""
+    digits = [re.sub(r"^\D+", "", code) for code in codes]
+    if (
+        not all(part.isdecimal() and len(part) < 19 for part in digits)
+        or len({c.rstrip("0123456789") for c in codes}) > 1
+    ):
+        return False
+    numbers = sorted(map(int, digits))
+    steps = [after - before for before, after in pairwise(numbers)]
+    padded = len({len(part) for part in digits}) > 1 and any(len(part) > 1 and part[0] == "0" for part in digits)
+    even = len(set(steps)) == 1 and (len(steps) > 1 or steps == [1])
+    return not padded and (even or ({8, 9, 10, 11} <= set(numbers) and mostly((step == 1 for step in steps), 0.7)))
+
+
+def code_parents(codes: Sequence[str]) -> dict[str, str]:
+    """Return each code's parent code, for those that have one. The result is empty if nothing nests."""
+    codes = [code for code in dict.fromkeys(codes) if code]
+    if not codes or max(map(len, codes)) > _MAX_CODE:
+        return {}
+    keys = {_key: code for code, _key in zip(codes, _keys(codes), strict=True)}
+    ranges = _ranges(keys)
+    plain = [key for key in keys if key not in ranges]
+    by_segment = any(_MARKS.search(key) for key in plain) and not _tails_nest(plain)
+    parents = {}
+    for key in keys:
+        ends = [mark.start() for mark in _MARKS.finditer(key)] if by_segment else range(1, len(key))
+        above = None if key in ranges else next((key[:end] for end in reversed(ends) if key[:end] in keys), None)
+        low, high = ranges.get(key, (key, key))
+        above = above or next(
+            (name for name, (a, b) in ranges.items() if name != key and a <= low[: len(a)] and high[: len(b)] <= b),
+            None,
+        )
+        if above:
+            parents[keys[key]] = keys[above]
+    return parents | _sections(codes, parents)
+
+
+def link_codes(entries: list[Entry], parents: dict[str, str]) -> list[Entry]:
+    """Set the `parents` on `entries`, refusing a code whose parent has no row."""
+    top = [entry for entry in entries if entry.id not in parents]
+    inner = set(parents.values())
+    shape = max((_shape(entry.id) for entry in top if entry.id in inner), default=None)
+    below = {_shape(code) for code in parents}
+    for entry in top:
+        marks, length = _shape(entry.id)
+        deeper = shape and (marks > shape[0] or (length > shape[1] and not any(count for count, _ in below)))
+        if deeper and (marks, length) in below:
+            raise refusal(
+                f"The code {entry.id!r} ({entry.name}) has no parent: no other code is the start of it. "
+                "Add the parent's row, or correct the code.",
+                entry.line,
+            )
+    for entry in entries:
+        entry.parents = [parents[entry.id]] if entry.id in parents else []
+    return entries
+
+
+def _shape(code: str) -> tuple[int, int]:
+    first = found[1] if (found := _RANGE.fullmatch(code)) and len(found[1]) == len(found[2]) else code.rstrip(".")
+    return len(_MARKS.findall(first)), len(first)
+
+
+def _keys(codes: list[str]) -> list[str]:
+    """Strip what only pads a code: a final dot, or the zeros that fill codes to one width."""
+    keys = [code.rstrip(".") for code in codes]
+    if len({len(key) for key in keys}) == 1 and all(re.fullmatch(r"[\d.-]+", key) for key in keys):
+        check_digit = all(re.fullmatch(r"\d{6,}-\d", key) for key in keys)
+        keys = [re.sub(r"\D", "", key[:-2] if check_digit else key) for key in keys]
+        # A group such as "01" shows that each level takes two digits, so 1510 is not the parent of 1511.
+        pairs = len(keys[0]) % 2 == 0 and any(re.match(r"(?:\d\d)+0[1-9]", key) for key in keys)
+        keys = [re.sub(r"(?<=\d\d)(?:00)+$" if pairs else r"(?<=\d)0+$", "", key) for key in keys]
+    return keys if len(set(keys)) == len(keys) else codes
+
+
+def _ranges(keys: dict[str, str]) -> dict[str, tuple[str, str]]:
+    """Return the codes like `31-33`, narrowest first. Beside a code `01`, `01-02` is its child and no range."""
+    found = {key: (match[1], match[2]) for key in keys if (match := _RANGE.fullmatch(key))}
+    ranges = [
+        (key, (low, high))
+        for key, (low, high) in found.items()
+        if len(low) == len(high) and low < high and (low not in keys or low[0].isalpha())
+    ]
+    ranges.sort(key=lambda item: item[1][1])
+    ranges.sort(key=lambda item: item[1][0], reverse=True)
+    return dict(ranges) if len(ranges) <= _MAX_RANGES else {}
+
+
+def _tails_nest(keys: list[str]) -> bool:
+    """Tell `01.11` under `01.1` (NACE) from `1.11` after `1.10` (numbered sections)."""
+    known = set(keys)
+    long = [(match[1], match[2]) for key in keys if (match := re.fullmatch(r"(.+\.)(\d{2,4})", key))]
+    return all(stem + tail[:-1] in known for stem, tail in long) and any(
+        tail[-1] != "0" and f"{stem}{int(tail) - 1}" not in known and f"{stem}9" not in known for stem, tail in long
+    )
+
+
+def _sections(codes: list[str], parents: dict[str, str]) -> dict[str, str]:
+    """Put numeric top codes under the letter or Roman numeral that heads them, as in ISIC."""
+    letters = [i for i, code in enumerate(codes) if _SECTION.fullmatch(code)]
+    if not letters or letters[0] != 0 or (len(letters) > 1 and letters[-1] == len(letters) - 1):
+        return {}
+    sections, current = {}, codes[0]
+    for code in codes:
+        if _SECTION.fullmatch(code):
+            current = code
+        elif code not in parents and code[0].isdecimal():
+            sections[code] = current
+    return sections

@@ -1,0 +1,52 @@
+"""OBO ontologies: `[Term]` stanzas linked by `is_a`."""
+
+import re
+
+from .entries import Entry, check_count
+from .words import tidy
+
+_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
+_TRAILER = re.compile(r"\s(?:!(?:\s.*)?|\{[^{}]*=[^{}]*\}(?:\s+!.*)?)$")
+
+
+def read_obo(text: str) -> list[Entry]:
+    """Read the terms. Other stanzas, and relations other than `is_a`, are not part of the hierarchy."""
+    check_count(text.count("[Term]"))
+    entries: list[Entry] = []
+    term = None
+    for line, content in enumerate(text.split("\n"), start=1):
+        content = content.strip()
+        if content.startswith("["):
+            term = Entry("", "", line=line) if content.casefold() == "[term]" else None
+            entries += [term] if term else []
+        elif term:
+            tag, _, value = content.partition(":")
+            _set(term, tag.strip(), value.strip())
+    for term in entries:
+        term.name = term.name or term.id
+    return entries
+
+
+def _set(term: Entry, tag: str, value: str) -> None:
+    if tag in ("def", "synonym", "exact_synonym", "related_synonym", "narrow_synonym", "broad_synonym"):
+        text = _unescaped(quoted[1] if (quoted := _QUOTED.match(value)) else value)
+        if tag == "def":
+            term.description = text
+        elif text not in term.synonyms:
+            term.synonyms += (text,)
+    elif tag == "name":
+        term.name = _unescaped(_TRAILER.sub("", value))
+    elif tag == "id":
+        term.id = _first_word(value)
+    elif tag == "is_a":
+        term.parents.append(_first_word(value))
+    elif tag == "is_obsolete":
+        term.retired = _first_word(value).casefold() == "true"
+
+
+def _first_word(value: str) -> str:
+    return re.split(r"[\s!{]", value, maxsplit=1)[0]
+
+
+def _unescaped(text: str) -> str:
+    return tidy(re.sub(r"\\(.)", lambda escape: " " if escape[1] in "ntW" else escape[1], text))

@@ -1,0 +1,79 @@
+"""Outlines: a label's parent is the nearest line above it that is indented less."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from .codes import code_parents, link_codes
+from .entries import Entry, check_step
+from .messages import refusal
+from .paths import PathRow, from_paths, split_ids
+from .words import mostly, tidy
+
+BULLET = re.compile(r"(?:[-*+–—]+\s+|[•◦▪‣·○●■]\s*)")
+HEADING = re.compile(r"(#{1,6})\s+(.*?)(?:\s+#+)?")
+_NUMBER = re.compile(r"\(?(?:\d{1,3}|[a-zA-Z]|[ivxIVX]{1,5})[.)]\s+")
+_INDENT = re.compile(r"(?:[\s│├└─┬]|[|`+]--|\|(?=\s))*")
+_CODED = re.compile(r"([A-Z]?\d[\d.-]*?)\.?\s+(?:[-–:]\s+)?(\S.*)")
+
+
+def indent(text: str) -> int:
+    """Return the width of the blanks, or of the branches of a drawn tree, that `text` starts with."""
+    match = _INDENT.match(text)
+    return len(match[0].expandtabs(4)) if match else 0
+
+
+def nest(items: Iterable[tuple[tuple[int, ...], Entry]]) -> list[PathRow]:
+    """Turn entries in reading order, each with how far in it stands, into paths."""
+    above: list[tuple[tuple[int, ...], str, str]] = []
+    rows = []
+    for position, entry in items:
+        passed = None
+        while above and above[-1][0] >= position:
+            passed = above.pop()[0]
+        if passed is not None and passed != position and passed[:-1] == position[:-1]:
+            raise refusal(
+                f"The indentation of {entry.name!r} matches no line above it. Line it up with its siblings.", entry.line
+            )
+        above.append((position, entry.name, entry.id))
+        check_step(entry.name, len(above), entry.line)
+        rows.append(PathRow(tuple(name for _, name, _ in above), entry))
+    return rows
+
+
+def read_outline(lines: Sequence[tuple[int, str]]) -> list[Entry]:
+    """Read indented, bulleted, numbered or Markdown lines."""
+    bodies = [text.expandtabs(4)[indent(text) :].strip() for _, text in lines]
+    if coded := _read_numbered([(line, body) for (line, _), body in zip(lines, bodies, strict=True)]):
+        return coded
+    numbered = mostly((_NUMBER.match(body) or BULLET.match(body) or HEADING.fullmatch(body) for body in bodies), 0.6)
+    items = []
+    for (line, text), body in zip(lines, bodies, strict=True):
+        if heading := HEADING.fullmatch(body):
+            position, body = (0, len(heading[1]), 0), heading[2]
+        elif bullet := BULLET.match(body) or (_NUMBER.match(body) if numbered else None):
+            # A bullet is one step in from a plain line at the same margin, and "--" one step in from "-".
+            marks = len(bullet[0].strip()) if bullet[0][0] in "-*+" else 1
+            position, body = (1, 0, indent(text) * 100 + marks), body[bullet.end() :]
+        else:
+            position = (1, 0, indent(text) * 100)
+        name = tidy(re.sub(r"^\*\*(.+?):?\*\*$", r"\1", body.removesuffix(":")))
+        if name.strip("-=_*"):
+            items.append((position, Entry("", name, line=line)))
+    ids, names = split_ids([entry.name for _, entry in items])
+    if all(ids):
+        for (_, entry), label_id, name in zip(items, ids, names, strict=True):
+            entry.id, entry.name = label_id, name
+    return from_paths(nest(items))
+
+
+def _read_numbered(lines: list[tuple[int, str]]) -> list[Entry]:
+    """Read lines like `1.2 Refund` by their codes, if all are such and the codes nest."""
+    entries = []
+    for line, text in lines:
+        if not (match := _CODED.fullmatch(text)):
+            return []
+        entries.append(Entry(match[1], tidy(match[2]), line=line))
+    codes = [entry.id for entry in entries]
+    in_tree_order = codes == sorted(set(codes)) and len(set(map(len, codes))) > 1
+    parents = code_parents(codes) if in_tree_order or any("." in code for code in codes) else {}
+    return link_codes(entries, parents) if parents else []

@@ -1,0 +1,99 @@
+"""What in a taxonomy hurts accuracy, and the counts that describe it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from .graph import Taxonomy
+from .messages import some
+from .words import is_catch_all, is_code, loose
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One kind of trouble, with the ids of all the labels that have it."""
+
+    kind: str
+    message: str
+    labels: tuple[str, ...]
+
+
+def counts(taxonomy: Taxonomy) -> dict[str, int]:
+    """Count the labels. `multi_parent` counts those with two parent labels or more; the root is not one."""
+    return {
+        "labels": len(taxonomy),
+        "top_level": len(taxonomy.top),
+        "depth": taxonomy.depth,
+        "multi_parent": sum(len(parents) > 1 for parents in taxonomy.parents),
+        "leaves": int(taxonomy.is_leaf.sum()),
+        "described": sum(bool(label.description) for label in taxonomy.labels),
+    }
+
+
+def review(taxonomy: Taxonomy) -> list[Finding]:
+    """Return the findings, the most harmful kind first."""
+    checks = (codes_for_names, twins, catch_alls, repeated_names)
+    return [finding for check in checks if (finding := check(taxonomy))]
+
+
+def codes_for_names(taxonomy: Taxonomy) -> Finding | None:
+    ids = [label.id for label in taxonomy.labels if is_code(label.name) and not (label.description or label.synonyms)]
+    return _finding(
+        "codes",
+        ids,
+        f"Names are codes for {len(ids):,} of {len(taxonomy):,} labels ({some([taxonomy[i].name for i in ids[:3]])}). "
+        "A model matches texts to words: give these labels names or descriptions, or train on labelled texts.",
+    )
+
+
+def twins(taxonomy: Taxonomy) -> Finding | None:
+    """Find siblings whose names differ at most in case, spacing, hyphens or a plural `s`."""
+    groups = defaultdict(list)
+    for i, name in enumerate(taxonomy.names):
+        words = loose(name).replace("&", " and ").replace("-", " ").replace("_", " ").split()
+        key = "".join(word.removesuffix("s") if len(word) > 3 else word for word in words)
+        for parent in (*taxonomy.parents[i], *([None] if taxonomy.is_top[i] else [])):
+            groups[parent, key].append(taxonomy.ids[i])
+    ids = list(dict.fromkeys(label for group in groups.values() if len(group) > 1 for label in group))
+    return _finding(
+        "twins",
+        ids,
+        f"Twins among siblings have the same name, or nearly: {_listed(taxonomy, ids)}. "
+        "They split the score between them: merge them, or name what sets them apart.",
+    )
+
+
+def catch_alls(taxonomy: Taxonomy) -> Finding | None:
+    ids = [label.id for label in taxonomy.labels if is_catch_all(label.name) and not label.description]
+    return _finding(
+        "catch-alls",
+        ids,
+        f"Catch-all labels say nothing of their texts: {_listed(taxonomy, ids)}. "
+        "Describe what belongs there, or remove them: a path may stop at the parent, and a text may get no label.",
+    )
+
+
+def repeated_names(taxonomy: Taxonomy) -> Finding | None:
+    """Find names that several labels have in different branches. A child named like its parent is not one."""
+    groups = defaultdict(list)
+    for i, name in enumerate(taxonomy.names):
+        if all(taxonomy.names[parent] != name for parent in taxonomy.parents[i]):
+            groups[name].append(i)
+    repeated = {
+        name: members
+        for name, members in groups.items()
+        if len(members) > 1 and len({taxonomy.parents[i] for i in members}) > 1 and not is_catch_all(name)
+    }
+    return _finding(
+        "repeated-names",
+        [taxonomy.ids[i] for members in repeated.values() for i in members],
+        f"Names repeat under different parents ({some(list(repeated), 3)}), as they do in a DAG written out as paths. "
+        "Each copy is a label of its own; if they mean one label, give it one id and several parents.",
+    )
+
+
+def _finding(kind: str, ids: list[str], message: str) -> Finding | None:
+    return Finding(kind, message, tuple(ids)) if ids else None
+
+
+def _listed(taxonomy: Taxonomy, ids: list[str]) -> str:
+    return some([taxonomy.path(label) for label in ids[:4]] + ids[4:], 4)

@@ -1,0 +1,175 @@
+"""SKOS thesauri and OWL class trees, in RDF/XML, Turtle, N-Triples or JSON-LD.
+
+Nothing that a file points to is ever opened: external entities and remote contexts are refused before parsing.
+"""
+
+import re
+from collections import Counter, defaultdict
+from typing import Any
+from xml.parsers import expat
+
+from ..files.extras import require
+from .entries import Entry
+from .fields import language_order, language_tag
+from .messages import refusal
+from .words import tidy
+
+SKOS = "http://www.w3.org/2004/02/skos/core#"
+_XL = "http://www.w3.org/2008/05/skos-xl#"
+_RDFS = "http://www.w3.org/2000/01/rdf-schema#"
+_OWL = "http://www.w3.org/2002/07/owl#"
+_TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
+_NAMES = (SKOS + "prefLabel", _XL + "prefLabel", _RDFS + "label", "http://purl.org/dc/terms/title")
+_DESCRIPTIONS = (SKOS + "definition", "http://purl.obolibrary.org/obo/IAO_0000115", SKOS + "scopeNote")
+_SYNONYMS = (SKOS + "altLabel", _XL + "altLabel", "http://www.geneontology.org/formats/oboInOwl#hasExactSynonym")
+# Relative ids are resolved against this and then lose it again, so they do not depend on where the file lies.
+_BASE = "http://relative.invalid/"
+_MAX_ENTITY = 300
+_SUBJECT = re.compile(r"""(?:about=|ID=|"@?id"\s*:\s*)["']([^"']+)["']|^<([^>\s]+)>\s|^([\w-]*:[^\s;,]+)""")
+
+
+def read_skos(text: str, syntax: str, language: str | None, document: Any = None) -> list[Entry]:
+    """Read `text` in rdflib's `syntax`. For JSON-LD, `document` is the parsed text."""
+    facts = _Facts(_parse(text, syntax, document))
+    types = facts.objects[_TYPE]
+    containers = {SKOS + "ConceptScheme", SKOS + "Collection", SKOS + "OrderedCollection"}
+    outside = {node for node, kinds in types.items() if containers.intersection(map(str, kinds))} | {_OWL + "Thing"}
+    parents = defaultdict(
+        list, {node: list(map(str, above)) for node, above in facts.objects[SKOS + "broader"].items()}
+    )
+    for node, below in facts.objects[SKOS + "narrower"].items():
+        for child in below:
+            parents[str(child)].append(node)
+    concepts = facts.of_type(SKOS + "Concept") | facts.objects[SKOS + "narrower"].keys() | parents.keys()
+    if concepts:
+        concepts |= {node for node in facts.objects[SKOS + "prefLabel"] if node not in types}
+    else:
+        concepts = facts.of_type(_OWL + "Class") | facts.of_type(_RDFS + "Class")
+        concepts -= facts.blank
+        for node, above in facts.objects[_RDFS + "subClassOf"].items():
+            parents[node] = [str(parent) for parent in above if str(parent) not in facts.blank]
+    if not concepts:
+        raise refusal("This RDF has no skos:Concept and no owl:Class, so the taxonomy is empty.")
+    tags = Counter(tag for node in concepts for name in _NAMES for tag, _ in facts.texts(node, name))
+    order = language_order(sorted(tags, key=lambda tag: (-tags[tag], tag)), language)
+    lines = _subject_lines(text)
+    entries = []
+    for node in concepts - outside:
+        tag, names = facts.best(node, _NAMES, order)
+        flags = facts.objects[_OWL + "deprecated"].get(node, [])
+        family = tag.split("-")[0]
+        synonyms = {text for p in _SYNONYMS for t, text in facts.texts(node, p) if t.split("-")[0] in (family, "")}
+        entries.append(
+            Entry(
+                node.removeprefix(_BASE),
+                names[0] if names else _local_name(node) if node in types else "",
+                sorted({parent.removeprefix(_BASE) for parent in parents[node] if parent not in outside}),
+                lines.get(node) or lines.get(_local_name(node), 0),
+                " ".join(facts.best(node, _DESCRIPTIONS, [*order, ""])[1]),
+                tuple(sorted(synonyms)),
+                retired=any(str(flag).lower() in ("true", "1") for flag in flags),
+            )
+        )
+    # RDF has no order, and the same graph in another syntax should give the same taxonomy.
+    return sorted(entries, key=lambda entry: entry.id)
+
+
+class _Facts:
+    """A graph's triples as predicate, then subject, then objects."""
+
+    def __init__(self, graph: Any) -> None:
+        self.objects: dict[str, dict[str, list[Any]]] = defaultdict(dict)
+        self.blank: set[str] = set()
+        # The store also holds the triples of named graphs, which JSON-LD exports use.
+        for (subject, predicate, value), _ in graph.store.triples((None, None, None), None):
+            self.objects[str(predicate)].setdefault(str(subject), []).append(value)
+            self.blank.update(str(node) for node in (subject, value) if type(node).__name__ == "BNode")
+
+    def of_type(self, kind: str) -> set[str]:
+        return {node for node, kinds in self.objects[_TYPE].items() if kind in map(str, kinds)}
+
+    def texts(self, node: str, predicate: str) -> list[tuple[str, str]]:
+        """Return the language and text of each literal, looking inside SKOS-XL labels."""
+        values = self.objects[predicate].get(node, [])
+        if predicate.startswith(_XL):
+            values = [form for label in values for form in self.objects[_XL + "literalForm"].get(str(label), [])]
+        return sorted((language_tag(v.language or ""), tidy(v)) for v in values if hasattr(v, "language") and tidy(v))
+
+    def best(self, node: str, predicates: tuple[str, ...], order: list[str]) -> tuple[str, list[str]]:
+        """Return the first language in `order` that has text, with the texts of its first predicate."""
+        found = [self.texts(node, predicate) for predicate in predicates]
+        for tag in order:
+            for literals in found:
+                if texts := [text for language, text in literals if language == tag]:
+                    return tag, texts
+        return "", []
+
+
+def _parse(text: str, syntax: str, document: Any) -> Any:
+    if syntax == "xml":
+        # The text is decoded already, so a declared encoding no longer applies.
+        text = re.sub(r"\A(\s*)<\?xml[^>]*\?>", r"\1", text)
+        _check_xml(text)
+    elif syntax == "json-ld":
+        _check_contexts(document)
+    graph = require("rdflib", extra="skos").Graph()
+    try:
+        graph.parse(data=text, format=syntax, publicID=_BASE)
+    except Exception as error:  # each of rdflib's parsers raises its own kinds
+        line = getattr(error, "lines", -1) + 1
+        raise refusal(f"This is not valid RDF ({syntax}): {' '.join(str(error).split())[:300]}", line) from None
+    return graph
+
+
+def _check_xml(text: str) -> None:
+    """Allow only entities that abbreviate a short text, as ontology editors write for namespaces."""
+    parser = expat.ParserCreate()
+
+    def declared(name: str, is_parameter: bool, value: str | None, *_: object) -> None:
+        if is_parameter or value is None or "&" in value or "<" in value or len(value) > _MAX_ENTITY:
+            raise refusal(
+                f"The XML entity {name!r} points to another file, holds other entities, or is over {_MAX_ENTITY} "
+                "characters. Such entities are never expanded; write the text out.",
+                parser.CurrentLineNumber,
+            )
+
+    def doctype(name: str, system: str | None, *_: object) -> None:
+        if system:
+            raise refusal(
+                f"The DOCTYPE points to {system!r}, which is never opened. Remove it.", parser.CurrentLineNumber
+            )
+
+    parser.EntityDeclHandler = declared
+    parser.StartDoctypeDeclHandler = doctype
+    try:
+        parser.Parse(text, True)
+    except expat.ExpatError as error:
+        raise refusal(f"This is not valid XML: {expat.ErrorString(error.code)}.", error.lineno) from None
+    if "22-rdf-syntax-ns" not in text:
+        raise refusal("This XML is not RDF. Export the taxonomy as SKOS, JSON or a table.")
+
+
+def _check_contexts(node: Any, in_context: bool = False) -> None:
+    if isinstance(node, str) and in_context:
+        raise refusal(f"The JSON-LD context {node!r} is another document, which is never fetched. Paste it in place.")
+    if isinstance(node, list):
+        for item in node:
+            _check_contexts(item, in_context)
+    elif isinstance(node, dict):
+        for key, value in node.items():
+            _check_contexts(value, key in ("@context", "@import"))
+
+
+def _local_name(uri: str) -> str:
+    return re.split(r"[/#:;]", uri.rstrip("/"))[-1]
+
+
+def _subject_lines(text: str) -> dict[str, int]:
+    """Return the first line that seems to describe each id, for messages; rdflib keeps no positions."""
+    lines: dict[str, int] = {}
+    for line, content in enumerate(text.split("\n"), start=1):
+        if match := _SUBJECT.search(content):
+            subject = match[1] or match[2] or match[3]
+            lines.setdefault(subject, line)
+            lines.setdefault(_local_name(subject), line)
+    return lines
