@@ -7,10 +7,12 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ..files import read_text
+from ..files import read_table, read_text
 from ..files.atomic import StrPath
+from ..files.cells import as_text
+from ..files.text import suffix_of
 from ..taxonomy import Taxonomy
 
 if TYPE_CHECKING:
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 TAXONOMY_FILE = "taxonomy.json"
 UNSEEN_FILE = "unseen.txt"
 
+_SPLIT_NAMES = {"train": "train", "test": "test"} | dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _FILE_SUFFIX = re.compile(r"\.(csv|tsv|tab|txt|json|jsonl|ndjson|parquet|xls[xm]?|gz|zip)$", re.IGNORECASE)
 
@@ -47,13 +50,23 @@ def dataset_unseen(source: StrPath) -> list[str] | None:
     return [line for line in read_text(file).split("\n") if line.strip()] if file else None
 
 
+def split_tables(folder: StrPath) -> dict[str, Path]:
+    """Return the files in `folder` that are named after a split, such as `train.csv` or `dev.jsonl.gz`."""
+    files: dict[str, Path] = {}
+    for file in sorted(Path(folder).iterdir()):
+        split = _SPLIT_NAMES.get(file.name.lower().partition(".")[0])
+        if split and _FILE_SUFFIX.search(file.name) and files.setdefault(split, file) != file:
+            raise ValueError(f"Both {files[split]} and {file} could be the {split} split. Move one of them away.")
+    return files
+
+
 def split_names(source: StrPath) -> list[str]:
     """Return the names of the dataset's splits. The result of `Dataset.save_to_disk` counts as `train`."""
     import datasets
 
     with hub_errors(f"read the dataset {source}"):
-        if saved := _saved_to_disk(source):
-            return list(saved)
+        if local := _spreadsheets(source) or _saved_to_disk(source):
+            return list(local)
         return [str(split) for split in datasets.load_dataset_builder(_location(source)).config.data_files]
 
 
@@ -62,9 +75,12 @@ def load_split(source: StrPath, split: str) -> datasets.Dataset:
     import datasets
 
     with hub_errors(f"read the dataset {source}"):
-        splits = _saved_to_disk(source) or datasets.load_dataset(_location(source))
+        splits = _spreadsheets(source) or _saved_to_disk(source) or datasets.load_dataset(_location(source))
     if split not in splits:
         raise ValueError(f"The dataset {source} has no {split!r} split. It has: {', '.join(map(str, splits))}.")
+    if isinstance(splits[split], Path):
+        rows = read_table(splits[split]).checked_rows()
+        return datasets.Dataset.from_list([{key: as_text(cell) for key, cell in row.values.items()} for row in rows])
     return splits[split]
 
 
@@ -88,6 +104,12 @@ def hub_errors(action: str) -> Iterator[None]:
 def _location(source: StrPath) -> str:
     # A relative folder called `text` or `json` would be taken for one of the library's own loaders.
     return os.path.abspath(source) if os.path.isdir(source) else os.fspath(source)
+
+
+def _spreadsheets(source: StrPath) -> dict[str, Any]:
+    """Return a folder's splits if they are spreadsheets. `datasets` would read `007` as 7 and `NA` as nothing."""
+    files = split_tables(source) if os.path.isdir(source) else {}
+    return files if all(suffix_of(file) in (".csv", ".tsv", ".xlsx") for file in files.values()) else {}
 
 
 def _saved_to_disk(source: StrPath) -> dict[str, datasets.Dataset] | None:

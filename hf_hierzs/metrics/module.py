@@ -38,7 +38,7 @@ class HierarchicalClassification(evaluate.Metric):
         if unknown := kwargs.keys() - inspect.signature(evaluate.Metric.__init__).parameters.keys():
             raise TypeError(f"The metric has no option {min(unknown)!r}. See its `inputs_description`.")
         super().__init__(*args, **kwargs)
-        self.defaults = {
+        self.defaults: dict[str, Any] = {
             "taxonomy": None if taxonomy is None else Taxonomy.load(taxonomy),
             "unseen": unseen if unseen is None or isinstance(unseen, str) else list(unseen),
             "gold_labels_only": gold_labels_only,

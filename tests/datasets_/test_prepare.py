@@ -113,6 +113,15 @@ def test_a_mistyped_path_is_not_a_hub_id(table, tmp_path, monkeypatch):
     assert [name for name in names if is_dataset(name)] == ["data", "user/set", "user/set-v1.2"]
 
 
+def test_a_folder_of_spreadsheets_keeps_cells_as_typed(tmp_path):
+    (tmp_path / "dev.csv").write_text("text;label\nNA;007\n")
+    assert split_names(tmp_path) == ["validation"]
+    assert list(load_split(tmp_path, "validation")) == [{"text": "NA", "label": "007"}]
+    (tmp_path / "validation.tsv").touch()
+    with pytest.raises(ValueError, match="could be the validation split"):
+        split_names(tmp_path)
+
+
 def test_a_folder_from_save_to_disk_is_read(tmp_path):
     datasets.DatasetDict(test=datasets.Dataset.from_dict({"text": ["a"]})).save_to_disk(tmp_path / "saved")
     assert (split_names(tmp_path / "saved"), load_split(tmp_path / "saved", "test")["text"]) == (["test"], ["a"])

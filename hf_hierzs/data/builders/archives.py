@@ -27,7 +27,6 @@ MAX_NESTING = 3
 _ARCHIVE = re.compile(r"\.(zip|tgz|tar(\.\w+)?)$", re.IGNORECASE)
 _COMPRESSED = re.compile(r"\.(gz|bz2?|xz)$", re.IGNORECASE)
 _UNPACKERS: dict[bytes, Callable[..., Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
-_SPLIT_NAMES = {"train": "train", "test": "test"} | dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
 
 Member = tuple[str, IO[bytes]]
 
@@ -54,20 +53,6 @@ def find_beside(source: str, name: str) -> str | None:
     """Return the file `name` in the folder `source`, or next to the file `source`, if there is one."""
     file = (Path(source) if Path(source).is_dir() else Path(source).parent) / name
     return str(file) if file.is_file() else None
-
-
-def find_split_files(source: str) -> dict[str, str]:
-    """Return a folder's tables by split, as in `train.csv`. A `source` that is one table has the split `""`."""
-    if not Path(source).is_dir():
-        return {"": source}
-    files: dict[str, str] = {}
-    for file in sorted(Path(source).iterdir()):
-        split = _SPLIT_NAMES.get(file.name.lower().partition(".")[0])
-        if split and file.is_file() and files.setdefault(split, str(file)) != str(file):
-            raise ValueError(f"Both {files[split]} and {file} could be the {split} split. Move one of them away.")
-    if not files:
-        raise FileNotFoundError(f"{source} has no table named train, validation or test, such as train.csv.")
-    return files
 
 
 def _matters(name: str, wanted: re.Pattern[str]) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Any
@@ -9,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ...taxonomy import Taxonomy
-from ..bundle import TAXONOMY_FILE, UNSEEN_FILE
+from ..bundle import TAXONOMY_FILE, UNSEEN_FILE, split_tables
 from ..examples import read_examples, read_unseen
-from .archives import find_beside, find_split_files
+from .archives import find_beside
 from .base import About, Builder, Config, Row
 
 
@@ -52,7 +53,9 @@ class Table(Builder):
     )
 
     def _rows(self, source: str) -> Iterator[Row]:
-        files = find_split_files(source)
+        files: dict[str, Any] = split_tables(source) if os.path.isdir(source) else {"": source}
+        if not files:
+            raise FileNotFoundError(f"{source} has no table named train, validation or test, such as train.csv.")
         own = {} if "" in files else {name: find_beside(source, name) for name in (TAXONOMY_FILE, UNSEEN_FILE)}
         taxonomy = self.config.taxonomy or own.get(TAXONOMY_FILE)
         if taxonomy is None:

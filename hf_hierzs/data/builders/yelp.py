@@ -99,7 +99,8 @@ class Yelp(Builder):
 
     def _categories(self, source: str) -> dict[str, list[str]]:
         with_commas = {_pieces(name): name for name in (*_WITH_COMMAS, *self.taxonomy.names) if len(_pieces(name)) > 1}
-        categories, unknown = {}, set()
+        categories = {}
+        unknown: set[str] = set()
         for _, business, value in self._records(source, "business", "categories"):
             # Early releases have a list.
             names = _split_categories(value, with_commas) if isinstance(value, str) else value or []
