@@ -1,0 +1,100 @@
+"""A model's files, in a folder or on the Hub, or a model that is already loaded."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoTokenizer, PreTrainedModel
+from transformers.utils import cached_file, logging
+
+HUB_ARGUMENTS = ("revision", "token", "cache_dir", "local_files_only", "force_download", "proxies", "subfolder")
+
+
+class Checkpoint:
+    """Fetches the parts of one model, each with the same Hub arguments."""
+
+    def __init__(
+        self, source: Any, tokenizer: Any = None, config: Any = None, trust_remote_code: Any = None, **hub: Any
+    ) -> None:
+        self.model = source if isinstance(source, PreTrainedModel) else None
+        self.name = str(source) if self.model is None else source.name_or_path
+        self.hub = {name: value for name, value in hub.items() if value is not None}
+        self.trust_remote_code = bool(trust_remote_code)
+        self._tokenizer = tokenizer
+        self.config = self.model.config if self.model is not None else config or self._load_config()
+
+    def _load_config(self) -> Any:
+        try:
+            return AutoConfig.from_pretrained(self.name, trust_remote_code=self.trust_remote_code, **self.hub)
+        except (OSError, ValueError) as error:
+            raise OSError(
+                f"Could not load the model {self.name!r}. Give a folder that holds a config.json, or a Hub id; the "
+                f"first use of one needs the network. ({str(error).strip().splitlines()[0]})"
+            ) from error
+
+    @property
+    def hub_id(self) -> str | None:
+        """The name, unless it is a local path, which has no place in a saved model."""
+        return self.name if self.name and not Path(self.name).exists() else None
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        if self._tokenizer is not None and not isinstance(self._tokenizer, str | Path):
+            return self._tokenizer
+        if not (self._tokenizer or self.name):
+            raise ValueError("This model was not loaded from a checkpoint, so pass its tokenizer as `tokenizer=`.")
+        source, hub = (self._tokenizer, {}) if self._tokenizer else (self.name, self.hub)
+        return AutoTokenizer.from_pretrained(source, trust_remote_code=self.trust_remote_code, **hub)
+
+    def file(self, name: str) -> Path | None:
+        """Return a local path to one of the checkpoint's files, or None if it has no such file."""
+        if not self.name or ".." in Path(name).parts or Path(name).is_absolute():
+            return None
+        found = cached_file(self.name, name, _raise_exceptions_for_missing_entries=False, **self.hub)
+        return Path(found) if found else None
+
+    def require(self, name: str) -> Path:
+        if (path := self.file(name)) is None:
+            raise FileNotFoundError(f"The model {self.name!r} lacks its file {name}. Copy or download it again.")
+        return path
+
+    def json(self, name: str) -> Any:
+        path = self.file(name)
+        return json.loads(path.read_text(encoding="utf-8")) if path else {}
+
+    def backbone(self, auto_class: Any, **overrides: Any) -> tuple[PreTrainedModel, set[str]]:
+        """Return the model in float32, and the names of the weights that the checkpoint lacked."""
+        if self.model is not None and not overrides:
+            return self.model, set()
+        with _quietly():
+            model, report = auto_class.from_pretrained(
+                self.name,
+                dtype=torch.float32,
+                output_loading_info=True,
+                trust_remote_code=self.trust_remote_code,
+                **self.hub,
+                **overrides,
+            )
+        return model, set(report["missing_keys"])
+
+    def encoder(self, auto_class: Any) -> PreTrainedModel:
+        """Return the model without any head, refusing one that lacks weights it needs."""
+        model, missing = self.backbone(auto_class)
+        if missing := {name for name in missing if not name.startswith("pooler.")}:
+            raise ValueError(f"The model {self.name!r} has no weights for {min(missing)}. Choose another checkpoint.")
+        return model.base_model
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Hold back Transformers' table of missing weights: the callers judge those themselves."""
+    level = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)

@@ -1,0 +1,76 @@
+"""How inference runs: precision, back end and batches."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from .openvino_engine import import_openvino
+
+DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+BACKENDS = ("torch", "openvino")
+
+# A CPU is fastest while a batch's activations stay in its cache; an accelerator wants far more at once.
+CPU_BATCH_TOKENS = 2048
+ACCELERATOR_BATCH_TOKENS = 32768
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Choices that change speed but, beyond rounding, no score. They are never saved."""
+
+    dtype: str = "auto"
+    backend: str = "torch"
+    batch_size: int | None = None
+
+    def check(self, device: torch.device) -> None:
+        if self.backend == "openvino":
+            if device.type != "cpu":
+                raise ValueError('The openvino back end runs on a CPU. Pass device="cpu", or leave backend out.')
+            import_openvino()
+
+    def compute_dtype(self, device: torch.device) -> torch.dtype:
+        return fastest_dtype(device) if self.dtype == "auto" else DTYPES[self.dtype]
+
+
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    """Return half precision where the hardware computes in it; emulated, it is several times slower than float32."""
+    if device.type == "cuda":
+        major, _ = torch.cuda.get_device_capability(device)
+        return torch.bfloat16 if major >= 8 else torch.float16 if major == 7 else torch.float32
+    if device.type == "mps":
+        return torch.float16
+    if device.type == "cpu" and torch.backends.mkldnn.is_available():
+        features = torch.cpu.get_capabilities()
+        if features.get("avx512_bf16") or features.get("amx_bf16"):
+            return torch.bfloat16
+    return torch.float32
+
+
+def in_batches(
+    run: Callable[[list[int]], torch.Tensor], lengths: Sequence[int], device: torch.device, batch_size: int | None
+) -> torch.Tensor:
+    """Call `run` on batches of indices of like length, and return its rows in the original order.
+
+    A batch holds at most `batch_size` rows and a fixed number of tokens, which is halved when memory runs out.
+    """
+    budget = CPU_BATCH_TOKENS if device.type == "cpu" else ACCELERATOR_BATCH_TOKENS
+    order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
+    outputs, start = [], 0
+    while start < len(order):
+        longest = max(lengths[order[start]], 1)
+        batch = order[start : start + min(max(budget // longest, 1), batch_size or len(order))]
+        try:
+            outputs.append(run(batch))
+            start += len(batch)
+        except RuntimeError as error:
+            if len(batch) == 1 or not _is_out_of_memory(error):
+                raise
+            budget = len(batch) * longest // 2
+    return torch.cat(outputs)[torch.tensor(order, device=outputs[0].device).argsort()]
+
+
+def _is_out_of_memory(error: Any) -> bool:
+    # MPS raises a plain RuntimeError.
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)

@@ -1,0 +1,99 @@
+"""The saved form of a model: safetensors and JSON."""
+
+from __future__ import annotations
+
+import copy
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from safetensors.torch import save_file
+
+from ..files.atomic import check_writable, replacing_folder
+
+if TYPE_CHECKING:
+    from .base import Matcher
+
+FORMAT_VERSION = 1
+CONFIG, WEIGHTS, TAXONOMY, LEARNED, RERANKER = (
+    "config.json",
+    "model.safetensors",
+    "taxonomy.json",
+    "learned_taxonomy.json",
+    "reranker",
+)
+
+
+def save(matcher: Matcher, folder: Any, add_files: Callable[[Path], Any] = lambda folder: None) -> None:
+    """Save into `folder`, keeping whatever else is in it. An interruption leaves a previous model whole."""
+    target = Path(folder).resolve()
+
+    def fill(staging: Path) -> None:
+        _write(matcher, staging)
+        add_files(staging)
+
+    can_swap = not (Path.cwd().is_relative_to(target) or os.path.ismount(target)) and os.access(target.parent, os.W_OK)
+    if can_swap and (target / CONFIG).exists():
+        with replacing_folder(target) as staging:
+            fill(staging)
+            _carry_over(target, staging)
+        return
+    # Without a previous model there is nothing to lose, and the config, moved in last, makes the folder a model.
+    if not target.is_dir():
+        check_writable(target, folder=True)
+        target.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target, prefix=".tmp-") as name:
+        fill(Path(name))
+        for entry in sorted(Path(name).iterdir(), key=lambda entry: entry.name == CONFIG):
+            shutil.rmtree(target / entry.name, ignore_errors=True)
+            os.replace(entry, target / entry.name)
+
+
+def _write(matcher: Matcher, folder: Path) -> None:
+    taxonomy, reranker = matcher.taxonomy, matcher.reranker
+    folder.mkdir(exist_ok=True)
+    # Cloning unties shared weights, so that the file has exactly the keys of `state_dict()`.
+    weights = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in matcher.state_dict().items()}
+    save_file(weights, folder / WEIGHTS, metadata={"format": "pt"})
+    matcher.tokenizer.save_pretrained(folder)
+    for name, labels in ((TAXONOMY, taxonomy), (LEARNED, matcher.learned)):
+        if labels is not None:
+            labels.save(folder / name)
+    if reranker is not None:
+        _write(reranker.viewed_with(reranker.settings, None, None), folder / RERANKER)
+    config = copy.deepcopy(matcher.config)
+    config.hierzs = {
+        "format_version": FORMAT_VERSION,
+        "kind": matcher.kind,
+        "options": matcher.options,
+        "settings": asdict(matcher.settings.updated(max_length=matcher.max_length)),
+        "has_taxonomy": taxonomy is not None,
+        "has_learned_taxonomy": matcher.learned is not None,
+        "has_reranker": reranker is not None,
+    }
+    config.save_pretrained(folder)
+    # safetensors writes for the owner alone, which a server running as another user could not read.
+    shutil.copymode(folder / CONFIG, folder / WEIGHTS)
+
+
+def _carry_over(old: Path, new: Path) -> None:
+    """Give `new` the entries of `old` that it lacks, such as checkpoints, without copying their contents."""
+    for entry in old.iterdir():
+        place = new / entry.name
+        if place.exists():
+            continue
+        if entry.is_dir() and not entry.is_symlink():
+            shutil.copytree(entry, place, symlinks=True, copy_function=_link)
+        else:
+            _link(entry, place)
+
+
+def _link(source: Any, place: Any) -> None:
+    try:
+        os.link(source, place, follow_symlinks=False)
+    except (OSError, NotImplementedError):
+        shutil.copy2(source, place, follow_symlinks=False)
