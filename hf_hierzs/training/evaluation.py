@@ -1,0 +1,45 @@
+"""Scoring labelled rows on every process at once, and measuring the result."""
+
+import numpy as np
+from accelerate import Accelerator
+from accelerate.utils import gather_object
+
+from ..decoding import decode
+from ..matchers import Matcher, Settings
+from ..metrics import compute_metrics
+from ..scoring import probabilities
+from ..taxonomy import Taxonomy
+from .split import Row
+
+
+def shared_scores(matcher: Matcher, rows: list[Row], taxonomy: Taxonomy, accelerator: Accelerator) -> np.ndarray:
+    """Return `[rows, labels]` probabilities on every process. Each row is scored by exactly one of them."""
+    stride = accelerator.num_processes
+    texts = [row["text"] for row in rows[accelerator.process_index :: stride]]
+    scores = np.empty((len(rows), len(taxonomy)), dtype=np.float32)
+    matcher.eval()
+    own = probabilities(matcher, texts, taxonomy) if texts else scores[:0]
+    for rank, part in enumerate(gather_object([own])):
+        scores[rank::stride] = part
+    return scores
+
+
+def measure(
+    scores: np.ndarray, gold: np.ndarray, taxonomy: Taxonomy, unseen: np.ndarray, settings: Settings
+) -> dict[str, float]:
+    """Decode as a pipeline with the matcher's `settings` would, and return the metrics and the mean log loss."""
+    predicted = decode(
+        scores,
+        taxonomy,
+        threshold="auto" if settings.threshold is None else settings.threshold,
+        decoding=settings.decoding,
+        rollback_thresholds=settings.rollback_thresholds,
+        multi_label=settings.multi_label,
+    )
+    held_out = [taxonomy.ids[i] for i in np.flatnonzero(unseen)] or None
+    metrics = compute_metrics(predicted, gold, taxonomy, held_out)
+    if (zero_shot := (gold & unseen).any(axis=1)).any():
+        metrics["unseen_example_f1"] = compute_metrics(predicted[zero_shot], gold[zero_shot], taxonomy)["example_f1"]
+    scores = np.nan_to_num(scores)  # a label that the model cannot score is never chosen
+    likelihood = np.where(gold, scores, 1 - scores).clip(1e-7)
+    return metrics | {"loss": float(-np.log(likelihood).mean())}

@@ -1,0 +1,75 @@
+"""Getting a matcher ready for a stage of training."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from torch import nn
+from transformers import set_seed
+
+from ..matchers import load_matcher
+from ..matchers.base import Matcher
+from .config import StageConfig
+
+
+def training_matcher(model: Any, args: StageConfig, tokenizer: Any = None) -> Matcher:
+    """Load `model` as `args` describes it. A matcher is returned as it is, and will be trained in place."""
+    set_seed(args.seed)  # a new head starts from random weights
+    options = args.matcher_options or {}
+    if not isinstance(options, dict):
+        raise TypeError(f"matcher_options is {options!r}. Give a dict, or a JSON object.")
+    return load_matcher(model, architecture=args.architecture, for_training=True, tokenizer=tokenizer, **options)
+
+
+def lower_parameters(matcher: Matcher, layers: int | None) -> list[nn.Parameter]:
+    """Return the parameters of the encoder's embeddings and of its lowest `layers` layers; None means none at all."""
+    if layers is None:
+        return []
+    depth = getattr(matcher.config, "num_hidden_layers", None)
+    stacks = (part for part in matcher.modules() if isinstance(part, nn.ModuleList) and len(part) == depth)
+    modules = [part for name, part in matcher.named_modules() if name.rpartition(".")[2] == "embeddings"]
+    modules += [part for part in matcher.modules() if isinstance(part, nn.Embedding)]
+    modules += list(next(stacks, []))[:layers]
+    head = set(matcher.head_parameters())
+    return [parameter for module in modules for parameter in module.parameters() if parameter not in head]
+
+
+@contextmanager
+def adjusted(matcher: Matcher, args: StageConfig) -> Iterator[None]:
+    """Freeze layers and switch dropout off for one run, so that the next stage starts from its own settings."""
+    frozen = [parameter for parameter in lower_parameters(matcher, args.frozen_layers) if parameter.requires_grad]
+    if not {parameter for parameter in matcher.parameters() if parameter.requires_grad} - set(frozen):
+        raise ValueError(f"With frozen_layers={args.frozen_layers} nothing is left to train. Freeze fewer layers.")
+    rates = {part: part.p for part in matcher.modules() if isinstance(part, nn.Dropout) and args.disable_dropout}
+    for parameter in frozen:
+        parameter.requires_grad = False
+    for dropout in rates:
+        dropout.p = 0.0
+    # On a CPU the fused attention kernel has a slow bf16 backward pass: plain attention trains 1.5 times as fast.
+    backbone = getattr(matcher, "backbone", None) if args.bf16 and args.device.type == "cpu" else None
+    fused = backbone is not None and backbone.config._attn_implementation == "sdpa"
+    if backbone is not None and fused:
+        backbone.set_attn_implementation("eager")
+    try:
+        yield
+    finally:
+        if backbone is not None and fused:
+            backbone.set_attn_implementation("sdpa")
+        for parameter in frozen:
+            parameter.requires_grad = True
+        for dropout, rate in rates.items():
+            dropout.p = rate
+
+
+@contextmanager
+def shortened(matcher: Matcher, max_length: int | None) -> Iterator[None]:
+    """Cut inputs to `max_length` tokens for a while, leaving the limit that is saved with the model as it was."""
+    saved = matcher.settings.max_length
+    if max_length is None or max_length >= matcher.max_length:
+        yield
+        return
+    matcher.update(max_length=max_length)
+    try:
+        yield
+    finally:
+        matcher.update(max_length=saved)

@@ -1,0 +1,88 @@
+"""Saving and uploading a trained matcher: the model's own files and a card, with no pickle and no stray file."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import HfApi
+from transformers import Trainer
+
+from ..cards import write_model_card
+from ..matchers import saving
+
+
+class PublishingTrainer(Trainer):
+    """A `Trainer` whose saved and pushed models are what `pipeline(task, model=...)` loads."""
+
+    def check_weights(self) -> None:
+        """Raise if a step has left weights that are not finite, which a finite loss can do through its gradient."""
+        if not all(parameter.isfinite().all() for parameter in self.model.parameters()):
+            raise FloatingPointError(
+                f"The weights are not finite after step {self.state.global_step}, so they were not saved. Earlier "
+                "checkpoints are intact: lower the learning rate."
+            )
+
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        """Write the weights, tokenizer, taxonomy, thresholds and model card."""
+        self.check_weights()
+        if self.args.should_save:
+            self._write(output_dir or self.args.output_dir)
+        if _internal_call:
+            self.accelerator.wait_for_everyone()  # the folder is swapped in whole before others add their files to it
+        elif self.args.push_to_hub:
+            self.push_to_hub(commit_message="Model save")
+
+    def _write(self, folder: str) -> None:
+        saving.save(self.model, folder, lambda staging: write_model_card(staging, self.model, repo_id=self.hub_model_id))
+
+    def create_model_card(self, *_: Any, **__: Any) -> None:
+        """Write the card into `output_dir`. What it says comes from the model, so the stock arguments are unused."""
+        if self.is_world_process_zero():
+            write_model_card(self.args.output_dir, self.model, repo_id=self.hub_model_id or self.args.hub_model_id)
+
+    def push_to_hub(
+        self,
+        commit_message: str | None = "End of training",
+        blocking: bool = True,
+        token: str | None = None,
+        revision: str | None = None,
+        private: bool | None = None,
+        **_: Any,
+    ) -> Any:
+        """Upload the model to `args.hub_model_id`. Nothing else in `output_dir` goes with it."""
+        self.check_weights()
+        self.callback_handler.on_push_begin(self.args, self.state, self.control)
+        if not self.is_world_process_zero():
+            return None
+        if self.hub_model_id is None:
+            self.init_hf_repo(token=token, private=private)
+        api = HfApi(token=token or self.args.hub_token)
+        staging = tempfile.TemporaryDirectory()
+        self._write(staging.name)
+
+        def upload() -> Any:
+            with staging:
+                return api.upload_folder(
+                    repo_id=self.hub_model_id,
+                    folder_path=staging.name,
+                    commit_message=commit_message,
+                    revision=revision or self.args.hub_revision,
+                )
+
+        return upload() if blocking else api.run_as_future(upload)
+
+    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
+        # The stock method would upload weights without their taxonomy, and a pickle of the arguments.
+        strategy = self.args.hub_strategy
+        if strategy == "end" or not self.is_world_process_zero():
+            return
+        message = f"Training in progress, step {self.state.global_step}"
+        self.push_to_hub(message)
+        if strategy != "every_save":
+            HfApi(token=self.args.hub_token).upload_folder(
+                repo_id=self.hub_model_id,
+                folder_path=checkpoint_folder,
+                path_in_repo="last-checkpoint" if strategy == "checkpoint" else Path(checkpoint_folder).name,
+                commit_message=f"{message}, checkpoint",
+                revision=self.args.hub_revision,
+            )

@@ -1,0 +1,54 @@
+"""Labelled texts as the trainers hold them, and the seen/unseen split."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ..data.examples import read_examples, read_unseen
+from ..taxonomy import Taxonomy
+
+Row = dict[str, Any]  # "text", "labels" (indices, with ancestors) and "row" (its position, which seeds its draws)
+
+
+def unseen_mask(unseen: Any, taxonomy: Taxonomy) -> np.ndarray:
+    """Mark the labels in a list or file, and their descendants."""
+    mask = taxonomy.with_descendants(taxonomy.mask([] if unseen is None else read_unseen(unseen, taxonomy)))
+    if mask.all():
+        raise ValueError("Every label is unseen, which leaves nothing to train on. Hold out fewer labels.")
+    return mask
+
+
+def read_rows(source: Any, taxonomy: Taxonomy, name: str) -> list[Row]:
+    """Read and check anything that `read_examples` takes. Blank texts are left out, with a warning."""
+    examples = read_examples(source, taxonomy)
+    rows = [
+        {"text": text, "labels": [taxonomy.index[label] for label in labels], "row": row}
+        for row, (text, labels) in enumerate(zip(examples.texts, examples.labels or [], strict=True))
+        if text.strip()
+    ]
+    if not rows:
+        raise ValueError(f"The {name} set is empty. Give it at least one text with its labels.")
+    if blank := len(examples.texts) - len(rows):
+        warnings.warn(f"Left out {blank:,} {name} rows that have no text.", stacklevel=2)
+    return rows
+
+
+def seen_rows(rows: list[Row], unseen: np.ndarray) -> list[Row]:
+    """Drop the training rows that have an unseen label, and say how many they were."""
+    kept = [row for row in rows if not unseen[row["labels"]].any()]
+    if not kept:
+        raise ValueError(f"All {len(rows):,} training rows have an unseen label. Hold out fewer labels.")
+    if not any(row["labels"] for row in kept):
+        raise ValueError("No training row has a label. Check that the right column holds the labels.")
+    if dropped := len(rows) - len(kept):
+        warnings.warn(f"Dropped {dropped:,} of {len(rows):,} training rows that have an unseen label.", stacklevel=2)
+    return kept
+
+
+def gold_matrix(rows: list[Row], taxonomy: Taxonomy) -> np.ndarray:
+    """Return the rows' labels as a boolean `[texts, labels]` array."""
+    gold = np.zeros((len(rows), len(taxonomy)), dtype=bool)
+    for marks, row in zip(gold, rows, strict=True):
+        marks[row["labels"]] = True
+    return gold

@@ -1,0 +1,238 @@
+"""What the flat and the RLHR trainer share: data, the training step's frame, and evaluation."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import nn
+from transformers import EvalPrediction
+from transformers.trainer_utils import EvalLoopOutput, PredictionOutput, TrainOutput, sort_checkpoints
+
+from ..cards import record_results, record_stage
+from ..taxonomy import Taxonomy
+from ..tuning import tune_thresholds
+from .config import StageConfig
+from .evaluation import measure, shared_scores
+from .preparing import adjusted, shortened, training_matcher
+from .publishing import PublishingTrainer
+from .split import Row, gold_matrix, read_rows, seen_rows, unseen_mask
+
+Batch = dict[str, Any]  # "rows", and whatever a stage adds
+
+
+def collate(rows: list[Row]) -> Batch:
+    """Matchers tokenize for themselves, once the pairs are known."""
+    return {"rows": rows}
+
+
+class StageTrainer(PublishingTrainer):
+    """The base of `HierarchyTrainer` and `RLHRTrainer`. A stage gives its `link` and its `summed_loss`."""
+
+    config_class: ClassVar[type[StageConfig]]
+    stage_name: ClassVar[str]
+    loss_is_scaled_for_ga = True  # `compute_loss` divides by the texts of the whole step
+
+    def __init__(
+        self,
+        model: Any,
+        args: Any = None,
+        *,
+        taxonomy: Any = None,
+        unseen: Any = None,
+        train_dataset: Any = None,
+        eval_dataset: Any = None,
+        processing_class: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        args = self.config_class() if args is None else args
+        self._check(args, kwargs)
+        matcher = training_matcher(model, args, processing_class)
+        if taxonomy is None and matcher.taxonomy is None:
+            raise ValueError("The trainer needs labels. Pass `taxonomy=`, or a model that was saved with a taxonomy.")
+        self.taxonomy = matcher.taxonomy if taxonomy is None else Taxonomy.load(taxonomy)
+        self.unseen = unseen_mask(unseen, self.taxonomy)
+        self.args = args = args.with_defaults(matcher.training_defaults)
+        eval_rows = None if eval_dataset is None else read_rows(eval_dataset, self.taxonomy, "evaluation")
+        rows, self.num_dropped = None, 0
+        if train_dataset is not None:
+            given = read_rows(train_dataset, self.taxonomy, "training")
+            rows = seen_rows(given, self.unseen)
+            self.num_dropped = len(given) - len(rows)
+            if args.hypothesis_template is not None:
+                matcher.update(hypothesis_template=args.hypothesis_template)
+            # What was chosen for the old weights and labels does not hold for the new ones.
+            matcher.update(threshold=None, rollback_thresholds=None, within=(), exclude=())
+            matcher.reranker = None
+            matcher.prepare_for_training(self.taxonomy, [row["labels"] for row in rows], self.link)
+            matcher.taxonomy = self.taxonomy
+        super().__init__(matcher, args, collate, rows, eval_rows, matcher.tokenizer, **kwargs)
+        self._scores_finite = True
+        self._tuned_on: list[Row] | None = None
+
+    def _check(self, args: Any, kwargs: dict[str, Any]) -> None:
+        if not isinstance(args, self.config_class):
+            raise TypeError(
+                f"{type(self).__name__} got a {type(args).__name__} as `args`. Give it a "
+                f"{self.config_class.__name__}, which takes every field of TrainingArguments."
+            )
+        if refused := sorted({"data_collator", "compute_loss_func", "model_init"} & kwargs.keys()):
+            raise TypeError(f"{type(self).__name__} builds its own model, batches and loss. Leave out `{refused[0]}`.")
+        if args.n_gpu > 1:
+            raise ValueError(
+                f"One process sees {args.n_gpu} GPUs, and DataParallel cannot split a batch of texts. Start the "
+                "script with `accelerate launch --multi_gpu`, or choose one GPU with CUDA_VISIBLE_DEVICES."
+            )
+        if args.fsdp or args.deepspeed:
+            raise ValueError("Sharded training (fsdp, deepspeed) is not supported. Use plain data-parallel training.")
+
+    @property
+    def link(self) -> str:
+        """The link that this stage's loss trains for."""
+        return "sigmoid"
+
+    def summed_loss(self, model: nn.Module, batch: Batch) -> torch.Tensor:
+        """Return the loss summed over the batch's texts, after exactly one `self.logits` call.
+
+        Processes that make different numbers of passes through the wrapped model would wait for each other for ever.
+        """
+        raise NotImplementedError
+
+    def logits(self, model: nn.Module, rows: list[Row], pairs: np.ndarray | torch.Tensor) -> torch.Tensor:
+        """Score (text, label) pairs through the wrapped model, with gradients."""
+        with shortened(self.model, self.args.train_max_length):
+            return model(texts=[row["text"] for row in rows], taxonomy=self.taxonomy, pairs=torch.as_tensor(pairs))
+
+    def sampler(self, rows: list[Row]) -> Callable[[np.ndarray], np.ndarray]:
+        """Return a function from pairs to sigmoid scores, for choosing what to train on: no gradient, no dropout."""
+        scorer = None
+
+        def score(pairs: np.ndarray) -> np.ndarray:
+            nonlocal scorer
+            training = self.model.training
+            self.model.eval()
+            with torch.no_grad(), self.accelerator.autocast(), shortened(self.model, self.args.train_max_length):
+                scorer = scorer or self.model.scorer([row["text"] for row in rows], self.taxonomy)
+                scores = scorer(torch.as_tensor(pairs)).double().sigmoid().cpu().numpy()
+            self.model.train(training)
+            # A NaN score is never sampled, so without this a broken model would train on with a loss of 0.
+            self._scores_finite &= bool(np.isfinite(scores).all())
+            return scores
+
+        return score
+
+    def generators(self, rows: list[Row]) -> list[np.random.Generator]:
+        """One generator for each text, so that its draws depend on neither its batch, its process nor a restart."""
+        return [np.random.default_rng([self.args.seed, self.state.global_step, row["row"]]) for row in rows]
+
+    def summed_over_processes(self, values: list[float]) -> list[float]:
+        totals = torch.tensor(values, dtype=torch.float32, device=self.args.device)
+        return self.accelerator.reduce(totals, "sum").tolist()
+
+    def get_batch_samples(self, epoch_iterator: Iterator, num_batches: int, device: torch.device) -> tuple[list, Any]:
+        batches, _ = super().get_batch_samples(epoch_iterator, num_batches, device)
+        return batches, sum(len(batch["rows"]) for batch in batches)
+
+    def compute_loss(
+        self, model: nn.Module, inputs: Batch, return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
+        self._scores_finite = True
+        loss = self.summed_loss(model, inputs) / (num_items_in_batch or len(inputs["rows"]))
+        if self.summed_over_processes([not (self._scores_finite and loss.isfinite())])[0]:
+            raise FloatingPointError(
+                f"The loss is not finite at step {self.state.global_step + 1}. Earlier checkpoints are intact: lower "
+                "the learning rate, or use bf16 or full precision in place of fp16."
+            )
+        return (loss, None) if return_outputs else loss
+
+    def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
+        """Give the matcher's head groups of its own, with `head_learning_rate`."""
+        if self.optimizer is not None or self.args.head_learning_rate is None:
+            return super().create_optimizer(model)
+        optimizer = super().create_optimizer(model)
+        head = set(self.model.head_parameters())
+        for group in list(optimizer.param_groups):
+            if fast := [parameter for parameter in group["params"] if parameter in head]:
+                group["params"] = [parameter for parameter in group["params"] if parameter not in head]
+                optimizer.add_param_group(group | {"params": fast, "lr": self.args.head_learning_rate})
+        return optimizer
+
+    def train(self, resume_from_checkpoint: Any = None, **kwargs: Any) -> TrainOutput:
+        """Train, then tune the thresholds on the evaluation data. `True` resumes from the last whole checkpoint."""
+        if self.train_dataset is None:
+            raise ValueError("There is nothing to train on. Give the trainer a `train_dataset`.")
+        if resume_from_checkpoint is True:
+            resume_from_checkpoint = last_checkpoint(self.args.output_dir) or True
+        try:
+            with adjusted(self.model, self.args):
+                output = super().train(resume_from_checkpoint, **kwargs)
+        finally:
+            # Accelerate leaves its autocast and its mark on the model, and the next stage would inherit both.
+            self.model_wrapped = self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
+            vars(self.model).pop("_is_accelerate_prepared", None)
+            self.model.eval()
+        self.check_weights()
+        output.metrics["train_dropped_rows"] = self.num_dropped
+        record_stage(self.model, self._summary())
+        if self.eval_dataset is not None and self.args.tune_thresholds:
+            self.tune_thresholds()
+        return output
+
+    def tune_thresholds(self, eval_dataset: Any = None) -> dict[str, float]:
+        """Set the model's threshold and rollback thresholds for the best Example-F1, and return the metrics there."""
+        rows = self._eval_rows(eval_dataset)
+        scores = shared_scores(self.model, rows, self.taxonomy, self.accelerator)
+        gold = gold_matrix(rows, self.taxonomy)
+        self.model.update(**tune_thresholds(scores, gold, self.taxonomy))
+        metrics = measure(scores, gold, self.taxonomy, self.unseen, self.model.settings)
+        record_results(self.model, metrics, num_texts=len(rows), tuned=True)
+        self._tuned_on = rows
+        return metrics
+
+    def _eval_rows(self, dataset: Any) -> list[Row]:
+        if dataset is None and self.eval_dataset is None:
+            raise ValueError("There is nothing to evaluate on. Give the trainer, or this call, an `eval_dataset`.")
+        own = dataset is None or dataset is self.eval_dataset
+        return self.eval_dataset if own else read_rows(dataset, self.taxonomy, "evaluation")
+
+    def evaluate(self, eval_dataset: Any = None, *args: Any, **kwargs: Any) -> dict[str, float]:
+        """Return the metrics over all labels and, with `unseen`, the zero-shot ones, at the model's thresholds."""
+        return super().evaluate(self._eval_rows(eval_dataset), *args, **kwargs)
+
+    def predict(self, test_dataset: Any, *args: Any, **kwargs: Any) -> PredictionOutput:
+        """Return `[texts, labels]` probabilities and gold labels for labelled texts, with their metrics."""
+        return super().predict(self._eval_rows(test_dataset), *args, **kwargs)
+
+    def evaluation_loop(
+        self, dataloader: Any, description: str, *_: Any, metric_key_prefix: str = "eval", **__: Any
+    ) -> EvalLoopOutput:
+        rows = dataloader.dataset
+        scores = shared_scores(self.model, rows, self.taxonomy, self.accelerator)
+        gold = gold_matrix(rows, self.taxonomy)
+        metrics = measure(scores, gold, self.taxonomy, self.unseen, self.model.settings)
+        if not self.is_in_train and self.taxonomy == self.model.taxonomy and rows is self.eval_dataset:
+            record_results(self.model, metrics, num_texts=len(rows), tuned=rows is self._tuned_on)
+        if self.compute_metrics is not None:
+            metrics = metrics | self.compute_metrics(EvalPrediction(scores, gold))
+        named = {f"{metric_key_prefix}_{key}": value for key, value in metrics.items()}
+        return EvalLoopOutput(scores, gold, named, len(rows))
+
+    def _summary(self) -> dict[str, Any]:
+        """What the model card says about this run."""
+        own = [name for name in self.config_class.__annotations__ if name != "hard_negative_pool"]
+        names = [*own, "learning_rate", "head_learning_rate", "train_max_length", "frozen_layers", "seed"]
+        return {
+            "stage": self.stage_name,
+            "texts": len(self.train_dataset),
+            "unseen_labels": int(self.unseen.sum()),
+            "dropped_texts": self.num_dropped,
+            "steps": self.state.global_step,
+            "texts_per_step": self.get_total_train_batch_size(self.args),
+        } | {name: value for name in names if (value := getattr(self.args, name)) is not None}
+
+
+def last_checkpoint(folder: str) -> str | None:
+    """Return the newest checkpoint that a kill did not cut short. The trainer's state is the last file written."""
+    states = (Path(checkpoint, "trainer_state.json") for checkpoint in reversed(sort_checkpoints(folder)))
+    return next((str(state.parent) for state in states if state.is_file() and state.read_text().endswith("}\n")), None)
