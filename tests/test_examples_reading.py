@@ -118,7 +118,7 @@ def test_two_likely_text_columns_must_be_named_and_can_be_joined(save):
         read_examples(path, labeled=False)
     joined = read_examples(path, text_columns=["subject", "body"], labeled=None)
     assert joined == Examples(["About my last bill\nI was charged twice", "Where is my money"])
-    with pytest.raises(ValueError, match="no column 'title'. Its columns are 'Subject', 'Body'"):
+    with pytest.raises(ValueError, match=r"no column 'title'. Its columns are 'Subject', 'Body'"):
         read_examples(path, text_columns="title")
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import sys
 from typing import Any
 
 from ..files import read_grid, read_text
 from ..files.text import suffix_of
+from ..pipeline import TASK
 from ..taxonomy import Taxonomy
-
-TASK = "zero-shot-hierarchical-classification"
 
 
 def _probability(text: str) -> float:
@@ -44,7 +44,15 @@ def _boolean(text: str) -> bool:
 
 
 def _device(text: str) -> int | str:
-    return int(text) if text.removeprefix("-").isdecimal() else text
+    if text.removeprefix("-").isdecimal():
+        return int(text)
+    import torch
+
+    try:
+        torch.empty(0, device=text)
+    except (AssertionError, ImportError, RuntimeError) as error:  # torch asserts when it was built without CUDA
+        raise argparse.ArgumentTypeError(f"{text!r} cannot be used here ({str(error).splitlines()[0]})") from None
+    return text
 
 
 # Each flag is the pipeline's argument of the same name. None has a default, so a saved model's own values hold.
@@ -166,6 +174,9 @@ def build_pipeline(args: argparse.Namespace, taxonomy: Taxonomy | None) -> Any:
         options["taxonomy"] = taxonomy
     elif "model" not in options:
         raise ValueError(missing)
+    for model in (options.get("model", ""), options.get("reranker", "")):
+        if (model.startswith(".") or os.path.isabs(model) or os.path.isfile(model)) and not os.path.isdir(model):
+            raise FileNotFoundError(f"There is no model folder {model}. Give a folder or a Hub id.")
     quiet_libraries()
     from transformers import pipeline
 
