@@ -1,0 +1,114 @@
+"""BERT and RoBERTa inference on a CPU without padding, on oneDNN's fused kernels.
+
+The kernels are those that `torch.compile` emits, and are private to PyTorch. `engines` checks this model against
+the stock one before using it, so a release that changes them costs speed and nothing else.
+"""
+
+from itertools import groupby
+from typing import Any
+
+import torch
+from torch import nn
+from transformers import PreTrainedModel
+
+# oneDNN builds a kernel for each shape it meets, so the number of rows is rounded up.
+ROW_STEP = 32
+
+
+def can_fuse(backbone: PreTrainedModel) -> bool:
+    config = backbone.config
+    return (
+        backbone.device.type == "cpu"
+        and torch.backends.mkldnn.is_available()
+        and config.model_type in ("bert", "roberta", "xlm-roberta")
+        and config.hidden_act == "gelu"
+        and not config.is_decoder
+    )
+
+
+class FusedBert:
+    """Maps padded inputs to `last_hidden_state`, or with `first_token` to the first position of it."""
+
+    def __init__(self, backbone: PreTrainedModel, dtype: torch.dtype, first_token: bool) -> None:
+        self.embeddings = backbone.base_model.embeddings
+        heads = backbone.config.num_attention_heads
+        self.layers = [_Layer(layer, heads, dtype) for layer in backbone.base_model.encoder.layer]
+        self.dtype, self.first_token = dtype, first_token
+        self.positions_start = getattr(self.embeddings, "padding_idx", -1) + 1
+
+    def __call__(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
+        mask = inputs["attention_mask"].bool()
+        rows, positions = mask.nonzero(as_tuple=True)
+        types = inputs["token_type_ids"][rows, positions] if "token_type_ids" in inputs else torch.zeros_like(rows)
+        embedded = self.embeddings.word_embeddings(inputs["input_ids"][rows, positions])
+        embedded += self.embeddings.position_embeddings(positions + self.positions_start)
+        embedded += self.embeddings.token_type_embeddings(types)
+        hidden = nn.functional.pad(self.embeddings.LayerNorm(embedded).to(self.dtype), (0, 0, 0, -len(rows) % ROW_STEP))
+        runs = [(len(list(same)), length) for length, same in groupby(mask.sum(dim=1).tolist())]
+        for layer in self.layers[:-1]:
+            hidden = layer(hidden, runs)
+        if self.first_token:
+            return self.layers[-1](hidden, runs, (positions == 0).nonzero()[:, 0])[:, None].float()
+        padded = hidden.new_zeros(*mask.shape, hidden.shape[1])
+        padded[rows, positions] = self.layers[-1](hidden, runs)[: len(rows)]
+        return padded
+
+
+class _Layer:
+    def __init__(self, layer: Any, heads: int, dtype: torch.dtype) -> None:
+        attention = layer.attention.self
+        scale = (attention.query.out_features // heads) ** -0.5
+        # A key's bias moves all of a query's scores alike, which the softmax cancels.
+        self.qkv = _Linear(
+            torch.cat([attention.query.weight * scale, attention.key.weight, attention.value.weight]),
+            torch.cat([attention.query.bias * scale, attention.key.bias * 0, attention.value.bias]),
+            dtype,
+        )
+        dense = (layer.attention.output.dense, layer.intermediate.dense, layer.output.dense)
+        self.mix, self.up, self.down = (_Linear(linear.weight, linear.bias, dtype) for linear in dense)
+        self.norms = [layer.attention.output.LayerNorm, layer.output.LayerNorm]
+        self.heads = heads
+
+    def __call__(
+        self, hidden: torch.Tensor, runs: list[tuple[int, int]], keep: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        """`runs` are the (count, length) of consecutive sequences; `keep` are the only rows wanted back."""
+        qkv, context, start = self.qkv(hidden), torch.empty_like(hidden), 0
+        for count, length in runs:
+            end = start + count * length
+            query, key, value = qkv[start:end].view(count, length, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
+            context[start:end].view(count, length, self.heads, -1).transpose(1, 2).copy_(_attend(query, key, value))
+            start = end
+        context[start:] = 0
+        if keep is not None:
+            hidden, context = hidden[keep], context[keep]
+        hidden = self.norms[0](self.mix.plus(context, hidden))
+        return self.norms[1](self.down.plus(self.up(hidden, "gelu"), hidden))
+
+
+def _attend(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
+    """Attention for `[sequences, heads, tokens, size]`, the queries being scaled already.
+
+    In bfloat16 PyTorch's softmax takes several times as long as the two products around it, and a bare exponential
+    does not. Centred keys make each row's scores average 0, so their sum cannot underflow; should it overflow, the
+    stock kernel takes over.
+    """
+    if query.dtype == torch.bfloat16:
+        centred = (key - key.mean(dim=2, keepdim=True)).contiguous()
+        weights = (query.contiguous() @ centred.transpose(2, 3)).exp_()
+        totals = weights.sum(dim=3, keepdim=True)
+        if totals.max().item() < 1e34:
+            return (weights @ value.contiguous()).div_(totals)
+    return nn.functional.scaled_dot_product_attention(query, key, value, scale=1.0)
+
+
+class _Linear:
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor, dtype: torch.dtype) -> None:
+        self.weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach().to(dtype), 1024)
+        self.bias = bias.detach().to(dtype)
+
+    def __call__(self, rows: torch.Tensor, activation: str = "none") -> torch.Tensor:
+        return torch.ops.mkldnn._linear_pointwise(rows, self.weight, self.bias, activation, [], "none")
+
+    def plus(self, rows: torch.Tensor, residual: torch.Tensor) -> torch.Tensor:
+        return torch.ops.mkldnn._linear_pointwise.binary(rows, residual, self.weight, self.bias, "add")
