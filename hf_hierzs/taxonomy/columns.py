@@ -56,11 +56,21 @@ class Columns:
             Column(header, [cells[i] if i < len(cells) else "" for _, cells in rows], describe(header))
             for i, header in enumerate([*headers, *[""] * (width - len(headers))])
         ]
-        self.all = [column for column in self.all if column.values or column.field.role == "parent"]
+        self.all = [column for column in self.all if any(column.cells) or column.field.role == "parent"]
         ids = self.having("id")
         for column in ids[1:]:
             if column.header.casefold() == "alias":
                 column.recast("synonyms")
+        for column in self.having("child"):
+            if any(ITEM in cell for cell in column.cells):
+                column.recast("children")
+        if self.having("parent") and not self.having("id", "name", "child", "rank"):
+            for column in self.having("children"):
+                column.recast("child")
+        for column in ids:
+            # A spreadsheet or pandas wrote whole numbers as floats.
+            if all(cell.endswith(".0") and cell[:-2].isdecimal() for cell in column.cells):
+                column.cells = [cell[:-2] for cell in column.cells]
 
     def having(self, *roles: str) -> list[Column]:
         """Return the columns with one of the `roles`, the most telling header first."""
@@ -85,12 +95,13 @@ class Columns:
         others = [column for column in self.all if column is not key and not column.has_codes]
         if key is None or key.has_codes or key.field.role == "id":
             ranks = [column for column in others if column.field.role == "rank"]
+            keyed = [column for column in ranks if column.is_key and column.field.plain]
             described = [column for column in self.having("description") if column in others]
             unknown = [column for column in others if not column.field.role and column.is_key]
             short = [column for column in unknown if not column.has_sentences]
-            if described and not ranks and (not short or not described[0].has_sentences):
+            if described and not keyed and (not short or not described[0].has_sentences):
                 return [column for column in described if column.field.preference == described[0].field.preference]
-            return (ranks or short or unknown)[:1]
+            return (keyed or ranks or short or unknown)[:1]
         return []
 
     def entries(self, key: Column | None, names: Sequence[Column]) -> list[Entry]:

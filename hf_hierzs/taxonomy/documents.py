@@ -7,10 +7,11 @@ from typing import Any
 
 import yaml
 
+from .entries import check_count
 from .fields import describe
 from .graph import MAX_DEPTH, MAX_LABELS
 from .messages import refusal
-from .objects import Placed
+from .records import Placed
 
 # A label nested by `children` takes a mapping and a list, and a document may have a few wrappers.
 _MAX_NESTING = 2 * MAX_DEPTH + 8
@@ -47,7 +48,7 @@ def parse_json(text: str) -> Any:
 
 def _object_lines(text: str) -> list[int]:
     """Return the line that each object opens on, in the order they close, which is the order they are parsed."""
-    lines, opened, line = [], [], 1
+    lines, opened, line, records = [], [], 1, 0
     for match in _BRACKETS.finditer(text):
         mark = text[match.start()]
         if mark == "\n":
@@ -60,6 +61,8 @@ def _object_lines(text: str) -> list[int]:
             start = opened.pop()
             if mark == "}":
                 lines.append(start)
+                records += len(opened) < 2
+                check_count(records - 1)
     return lines
 
 
@@ -89,7 +92,7 @@ class _Builder:
     def node(self, event: Any, depth: int, key: str | None = None) -> Any:
         line = event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event.anchor, line)
+            return self._alias(str(event.anchor), line)
         if depth > _MAX_NESTING:
             raise refusal(_TOO_DEEP, line)
         if event.tag and not re.fullmatch(r"!|tag:yaml.org,2002:\w+", event.tag):
@@ -112,9 +115,10 @@ class _Builder:
         return value
 
     def _members(self) -> Iterator[Any]:
+        event: Any
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
             yield event
-        self.end = event.end_mark.column
+        self.end = event.end_mark.column if event.end_mark else 0
 
     def _pairs(self, depth: int, line: int) -> Placed:
         pairs = []

@@ -201,7 +201,7 @@ def _drop_retired(labels: dict[str, Entry]) -> None:
 
 def _drop_root(labels: dict[str, Entry]) -> None:
     top = [label for label in labels.values() if label.also_top or not label.parents]
-    if len(top) != 1 or top[0].name.casefold() != "root" or len(labels) == 1:
+    if len(top) != 1 or "root" not in (top[0].name.casefold(), top[0].id.casefold()) or len(labels) == 1:
         return
     root = labels.pop(top[0].id)
     prefix = root.id + SEPARATOR

@@ -27,7 +27,7 @@ _ROLES = {
     "description": "description definition desc def explanatory explanation scope summary gloss details note notes "
     "comment comments beschreibung descripcion descricao descrizione definicion omschrijving beschrijving opis "
     "описание 描述 説明",
-    "id": "id identifier uid code qcode notation key alias slug codigo codice kod kode clave identifiant kennung "
+    "id": "id identifier uid ids code qcode notation key alias slug codigo codice kod kode clave identifiant kennung "
     "schlussel uuid guid uri iri number nummer numero nr no код 代码 编码 コード",
     "name": "name preflabel title label displayname term caption heading node concept nom libelle intitule titre "
     "nombre titulo etiqueta nome bezeichnung titel naam navn namn nazwa название наименование 名称 名前 text",
@@ -40,11 +40,11 @@ _ROLES = {
 _WORDS = {word: (role, rank) for role, words in _ROLES.items() for rank, word in enumerate(words.split())}
 _SUB = re.compile(r"^(?:sub|unter|sous|sotto|под)")
 _PREFIXES = {"sub", "unter", "sous", "sotto", "под"}
-_LANGUAGES = {
-    name: names.split()[0]
-    for names in ["en eng english", "fr fra fre french francais", "de deu ger german deutsch", "es spa spanish espanol", "it ita italian", "pt por portuguese", "nl dutch", "sv swedish", "da danish", "fi finnish", "pl polish", "cs czech", "ru rus russian", "uk ukrainian", "tr turkish", "el greek", "ar ara arabic", "he hebrew", "hi hindi", "zh chinese", "ja jpn japanese", "ko korean", "hu", "ro", "nb", "nn"]
-    for name in names.split()
-}
+_LANGUAGE_NAMES = """en eng english, fr fra fre french francais, de deu ger german deutsch, es spa spanish espanol,
+it ita italian, pt por portuguese, nl dutch, sv swedish, da danish, fi finnish, pl polish, cs czech, ru rus russian,
+uk ukrainian, tr turkish, el greek, ar ara arabic, he hebrew, hi hindi, zh chinese, ja jpn japanese, ko korean, hu, ro,
+nb, nn"""
+_LANGUAGES = {name: names.split()[0] for names in _LANGUAGE_NAMES.split(",") for name in names.split()}
 _TAGGED = re.compile(r"(.+?)\s*(?:[(\[@]\s*|[\s_.:-](?=[a-zA-Z]{2}[-_]))([a-zA-Z]{2}(?:[-_][a-zA-Z]{2,4})?)\s*[)\]]?")
 _NO = {"", "0", "0.0", "false", "no", "n", "f", "-", "null", "none", "nan", "n/a", "active", "current", "nein", "non"}
 _OUT_OF_USE = {*_ROLES["retired"].split(), "disabled", "false", "no", "n", "0"}
@@ -72,7 +72,8 @@ class Field:
     @property
     def is_numbered(self) -> bool:
         """Whether the header is like "Level 2" or "Category 2"."""
-        return self.number is not None and (self.is_rank or any(_WORDS.get(w, ("",))[0] == "depth" for w in self.stem))
+        is_level = self.is_rank or any(_WORDS.get(w, ("",))[0] == "depth" for w in self.stem)
+        return self.number is not None and is_level and len(self.stem) < 4
 
     @property
     def subs(self) -> int:
@@ -114,6 +115,9 @@ def _words(header: str) -> list[str]:
             word = rest
         if word not in _WORDS and word.startswith(("haupt", "ober")):
             word = word.removeprefix("haupt").removeprefix("ober") or word
+        if word not in _WORDS and (joined := re.fullmatch(r"(.{2,})(code|name|label|title)", word)):
+            words.append(joined[1])
+            word = joined[2]
         words.append("sub" if word in _PREFIXES else word)
     return words
 

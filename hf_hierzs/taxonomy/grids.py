@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from .columns import Columns
+from .columns import ITEM, Columns
 from .edges import from_edges
 from .entries import Entry, check_count
 from .fields import describe, header_score
@@ -19,6 +19,8 @@ from .words import is_code, loose, mostly, tidy
 
 Row = tuple[int, list[str]]
 HEADER_WITHIN = 30
+# These do not say which end is the parent, so the rows must.
+_EDGE_HEADERS = (["source", "target"], ["from", "to"], ["src", "dst"])
 
 
 def read_grid_entries(grid: Sequence[Row], layout: str | None, language: str | None) -> list[Entry]:
@@ -30,10 +32,16 @@ def read_grid_entries(grid: Sequence[Row], layout: str | None, language: str | N
     if len(used) < 2:
         return read_lines([(line, cells[0]) for line, cells in raw], layout)
     rows = [(line, list(map(tidy, cells))) for line, cells in raw]
+    if [loose(cell) for cell in rows[0][1]] in _EDGE_HEADERS and len(rows) > 1:
+        return _read_headless(rows[1:], layout or _choose_layout(rows[1:]), language)
     start = find_header([cells for _, cells in rows])
     if start is None:
         return _read_headless(rows, layout, language)
     headers = rows[start][1]
+    for i, header in enumerate(headers):
+        if describe(header).role == "synonyms":
+            for (_, cells), (_, typed) in zip(rows[start + 1 :], raw[start + 1 :], strict=True):
+                cells[i] = ITEM.join(map(tidy, typed[i].split("\n")))
     body = [row for row in rows[start + 1 :] if row[1] != headers]
     if start and headers[0]:
         # Where a header takes two rows, a column may be named in the upper one only.
@@ -48,7 +56,9 @@ def read_grid_entries(grid: Sequence[Row], layout: str | None, language: str | N
 
 
 def _is_remark(cells: Sequence[str]) -> bool:
-    return cells[0].startswith("```") or (cells[0].startswith("# ") and header_score(cells[1:]) < 1)
+    """Tell whether a row is a comment, a code fence or the rule under a Markdown table's header."""
+    is_rule = all(not cell.strip(" :-") for cell in cells)
+    return is_rule or cells[0].startswith("```") or (cells[0].startswith("# ") and header_score(cells[1:]) < 1)
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> int | None:
@@ -84,7 +94,7 @@ def _is_header(cells: list[str], score: float, only_titles: bool, unique: bool) 
     all_known = all(field.role for field in fields)
     has_values = any(is_code(cell) and not field.plain for cell, field in zip(cells, fields, strict=True))
     clear = all_known or (only_titles and any(field.plain for field in fields))
-    return telling and clear and not has_values and score >= max(1, len(cells) / 3)
+    return telling and clear and not has_values and score >= max(1, len(cells) / 4)
 
 
 def _check_widths(header: Row, body: Sequence[Row]) -> None:
@@ -136,11 +146,11 @@ def _read_headless(rows: list[Row], layout: str | None, language: str | None) ->
 def _without_title(rows: list[Row]) -> list[Row]:
     """Drop a lone first cell that is set off by an empty row and never comes up again."""
     line, cells = rows[0]
-    if len(rows) > 2 and not any(cells[1:]) and rows[1][0] > line + 1 and rows[1][1][0]:
-        if not any(cells[0] in others for _, others in rows[1:]):
-            warn(f"Skipped {cells[0]!r} as a title. If it is a label, remove the empty row below it.", line)
-            return rows[1:]
-    return rows
+    set_off = len(rows) > 2 and not any(cells[1:]) and rows[1][0] > line + 1 and rows[1][1][0]
+    if not set_off or any(cells[0] in others for _, others in rows[1:]):
+        return rows
+    warn(f"Skipped {cells[0]!r} as a title. If it is a label, remove the empty row below it.", line)
+    return rows[1:]
 
 
 def _keyed_table(rows: list[Row], language: str | None) -> Columns | None:
@@ -183,6 +193,14 @@ def _without_unknown_header(rows: list[Row]) -> list[Row]:
 def _choose_layout(rows: list[Row]) -> str:
     """Tell edges from levels, or refuse where they would give different trees and nothing decides."""
     if any(not cells[0] for _, cells in rows):
+        # A name on the right in one row and on the left in another is a link, which levels do not have.
+        left = {cells[0] for _, cells in rows if cells[0]}
+        linked = len(rows[0][1]) == 2 and next(
+            (row for row in rows if row[1][1] in left and row[1][0] != row[1][1]), None
+        )
+        if linked:
+            readings = {"levels": "each column is a level", "edges": f"{linked[1][1]!r} is one label in both columns"}
+            raise two_ways(readings, linked[0])
         return "levels"
     links = [(line, names) for line, cells in rows if len(names := [cell for cell in cells if cell]) > 1]
     firsts = Counter(loose(names[0]) for _, names in links)
@@ -200,11 +218,14 @@ def _choose_layout(rows: list[Row]) -> str:
         levels, edges = SEPARATOR.join(names[:3]), f"{names[0]!r} is the parent of {some(names[1:], 3)}"
         raise two_ways({"levels": f"the row is the path {levels!r}", "edges": edges}, line)
     shared = next(((line, names) for line, names in links if later[loose(names[1])] > 1), None)
+    lone = {loose(cells[0]) for _, cells in rows if not any(cells[1:])}
+    if not repeats and not shared:
+        shared = next(((line, names) for line, names in links if loose(names[1]) in lone), None)
     if shared and "root" not in firsts and (not repeats or not chained):
         line, (a, b) = shared
         other = {"levels": f"each parent has a {b!r} of its own"} if repeats else {}
         other = other or {"child-parent": f"{b!r} is the parent of {a!r}"}
-        raise two_ways({"edges": f"{b!r} is one label with several parents"} | other, line)
+        raise two_ways({"edges": f"{b!r} is one label, a child of {a!r}"} | other, line)
     if not repeats and not chained and mostly(len(names[1].split()) > 4 for _, names in links):
         raise two_ways({"edges": f"{names[1][:60]!r} is a child of {names[0]!r}", "flat": "it is a description"}, line)
     return "child-parent" if "root" in later and "root" not in firsts else "edges"

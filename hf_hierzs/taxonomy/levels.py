@@ -54,6 +54,15 @@ def numbered_levels(table: Columns) -> list[Level]:
     return [_level(table, groups[number]) for number in sorted(groups)]
 
 
+def stepped_levels(table: Columns) -> list[Level]:
+    """Find neighbouring columns of which each row fills exactly one, whatever their headers."""
+    columns = [column for column in table.all if column.field.role in ("", "rank") and not all(column.cells)]
+    rows = zip(*(column.cells for column in columns), strict=True)
+    if len(columns) < 2 or not columns[0].cells[0] or any(sum(map(bool, cells)) != 1 for cells in rows):
+        return []
+    return [Level([column], column.cells, None) for column in columns]
+
+
 def named_levels(table: Columns) -> list[Level]:
     """Find columns like "Department", "Category", "Subcategory", and those whose content puts them among these."""
     groups: dict[object, list[Column]] = defaultdict(list)
@@ -111,11 +120,9 @@ def level_paths(table: Columns, levels: Sequence[Level]) -> Iterator[tuple[tuple
             continue
         start, end = filled[0], filled[-1] + 1
         if start > len(names) or end - start != len(filled):
-            gap = next(
-                i for i in range(min(start, len(names)) if start > len(names) else start, end) if i not in filled
-            )
+            gap = next(i for i in range(min(start, len(names)), end) if i not in filled)
             raise refusal(
-                f"The label {cells[end - 1]!r} has no parent at level {gap + 1}. Fill that cell, or move the label left.",
+                f"The label {cells[end - 1]!r} has no parent at level {gap + 1}. Fill that cell, or move it left.",
                 line,
             )
         names = (*names[:start], *cells[start:end])

@@ -1,6 +1,7 @@
 """Plain text with one label a line: paths, an outline or a flat list."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from .edges import from_edges
 from .entries import Entry, check_count
@@ -10,7 +11,19 @@ from .paths import ARROW, from_paths, other_separator, path_rows, unify_spelling
 from .words import loose, mostly, tidy
 
 Line = tuple[int, str]
-_HEADERS = {"category", "categories", "label", "labels", "name", "path", "paths", "category path", "full path"}
+_HEADERS = {
+    "category",
+    "categories",
+    "label",
+    "labels",
+    "name",
+    "path",
+    "paths",
+    "category path",
+    "full path",
+    "code",
+    "title",
+}
 
 
 def is_comment(text: str) -> bool:
@@ -63,7 +76,7 @@ def _headings(lines: Sequence[Line]) -> list[Line]:
     if len(tops) < len(marked):
         has_title = len(tops) == 1 and tops[0] == lines[0][0]
         return [row for row in marked[has_title:] if is_comment(row[1])]
-    following = {line: text for (line, _), (_, text) in zip(lines, lines[1:], strict=False)}
+    following = {line: text for (line, _), (_, text) in pairwise(lines)}
     return marked if sum(bool(BULLET.match(following.get(line, ""))) for line in tops) > 1 else []
 
 
@@ -75,6 +88,8 @@ def _without_header(lines: list[Line]) -> list[Line]:
     if any(text.startswith(first) for _, text in rest):
         return lines
     if loose(first) in _HEADERS or (first.startswith("#") and not any(text.startswith("#") for _, text in rest)):
+        if loose(first) in ("name", "code", "title"):
+            warn(f"Read {first!r} as a header. If it is a label, move it down a line.", line)
         return rest
     if rest[0][0] > line + 1 and rest[-1][0] - rest[0][0] == len(rest) - 1 and not ARROW.search(first):
         if loose(rest[0][1]) in _HEADERS:

@@ -7,12 +7,13 @@ from .codes import code_parents, link_codes
 from .entries import Entry, check_step
 from .messages import refusal
 from .paths import PathRow, from_paths, split_ids
-from .words import mostly, tidy
+from .words import is_sentence, mostly, tidy
 
 BULLET = re.compile(r"(?:[-*+–—]+\s+|[•◦▪‣·○●■]\s*)")
 HEADING = re.compile(r"(#{1,6})\s+(.*?)(?:\s+#+)?")
 _NUMBER = re.compile(r"\(?(?:\d{1,3}|[a-zA-Z]|[ivxIVX]{1,5})[.)]\s+")
 _INDENT = re.compile(r"(?:[\s│├└─┬]|[|`+]--|\|(?=\s))*")
+_DESCRIBED = re.compile(r"(.{1,80}?)(?::\**| [-–—]) (.+)")
 _CODED = re.compile(r"([A-Z]?\d[\d.-]*?)\.?\s+(?:[-–:]\s+)?(\S.*)")
 
 
@@ -24,7 +25,7 @@ def indent(text: str) -> int:
 
 def nest(items: Iterable[tuple[tuple[int, ...], Entry]]) -> list[PathRow]:
     """Turn entries in reading order, each with how far in it stands, into paths."""
-    above: list[tuple[tuple[int, ...], str, str]] = []
+    above: list[tuple[tuple[int, ...], str]] = []
     rows = []
     for position, entry in items:
         passed = None
@@ -34,9 +35,9 @@ def nest(items: Iterable[tuple[tuple[int, ...], Entry]]) -> list[PathRow]:
             raise refusal(
                 f"The indentation of {entry.name!r} matches no line above it. Line it up with its siblings.", entry.line
             )
-        above.append((position, entry.name, entry.id))
+        above.append((position, entry.name))
         check_step(entry.name, len(above), entry.line)
-        rows.append(PathRow(tuple(name for _, name, _ in above), entry))
+        rows.append(PathRow(tuple(name for _, name in above), entry))
     return rows
 
 
@@ -63,7 +64,16 @@ def read_outline(lines: Sequence[tuple[int, str]]) -> list[Entry]:
     if all(ids):
         for (_, entry), label_id, name in zip(items, ids, names, strict=True):
             entry.id, entry.name = label_id, name
+    _split_descriptions([entry for _, entry in items])
     return from_paths(nest(items))
+
+
+def _split_descriptions(entries: list[Entry]) -> None:
+    """Read `Refund: the customer wants money back` as a name and a description, where many lines are like it."""
+    found = [(entry, match) for entry in entries if (match := _DESCRIBED.fullmatch(entry.name))]
+    if sum(is_sentence(match[2]) for _, match in found) > len(entries) / 3:
+        for entry, match in found:
+            entry.name, entry.description = match[1].strip("* "), match[2].strip("* ")
 
 
 def _read_numbered(lines: list[tuple[int, str]]) -> list[Entry]:

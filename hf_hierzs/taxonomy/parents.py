@@ -55,20 +55,17 @@ def read_parents(table: Columns, levels: Sequence[Level]) -> list[Entry]:
     paths = [steps for steps, _ in level_paths(table, levels)] if levels else []
     entries = table.entries(key, names)
     for i, entry in enumerate(entries):
-        if paths and paths[i] and not names:
+        # Some publishers fill the name column with the whole path.
+        if paths and paths[i] and (not names or entry.name.endswith((f" | {paths[i][-1]}", f" > {paths[i][-1]}"))):
             entry.name = paths[i][-1]
         entry.id = entry.id if key else entry.name
     if link.field.role == "children":
         return _link_children(entries, link, declared=bool(key and names))
     for entry, cell in zip(entries, link.cells, strict=True):
         entry.parents = [parent for parent in cell.split(ITEM) if parent]
-    for column in table.all:
-        if column.header == "also_top":
-            for entry, cell in zip(entries, column.cells, strict=True):
-                entry.also_top = cell.casefold() == "true"
     if paths:
         _compare_with_levels(entries, paths, trusted=bool(link.values))
-    is_edge_list = bool(table.having("child")) or all(cell and ITEM not in cell for cell in link.cells)
+    is_edge_list = not any(ITEM in cell for cell in link.cells) and (all(link.cells) or bool(table.having("child")))
     if is_edge_list and not (key and names) and not any(map(means_no_parent, link.values)):
         return _add_unlisted_parents(entries)
     if names and names[0].field.role == "child" and key:
@@ -91,7 +88,7 @@ def _choose_key(table: Columns, links: list[Column]) -> tuple[Column | None, Col
 
 def _add_unlisted_parents(entries: list[Entry]) -> list[Entry]:
     """In a list of edges the top labels have no row of their own."""
-    linked = from_edges((entry.line, [*entry.parents[:1], entry.id]) for entry in entries)
+    linked = from_edges((entry.line, [*entry.parents, child]) for entry in entries for child in entry.id.split(ITEM))
     details = {entry.id: entry for entry in reversed(entries)}
     for entry in linked:
         if row := details.get(entry.id):

@@ -15,12 +15,13 @@ from .graph import MAX_LABELS, SEPARATOR, Taxonomy
 from .grids import HEADER_WITHIN, find_header, read_grid_entries
 from .layouts import check_layout
 from .lines import Line, has_paths, is_comment, is_outline, read_lines
-from .messages import about, refusal, warn
+from .messages import about, refusal, some, warn
 from .objects import object_entries
 from .obo import read_obo
+from .records import Placed
 from .review import codes_for_names, repeated_names
 from .skos import read_skos
-from .words import mostly, tidy
+from .words import is_catch_all, mostly, tidy
 
 _FENCE = re.compile(r"\A(\s*)```[\w-]*[ \t]*(\n.*\n)```\s*\Z", re.DOTALL)
 _PREAMBLE = r"(?:\s|#[^\n]*\n)*+"
@@ -52,6 +53,8 @@ def read_file(path: Path, layout: str | None, language: str | None, **options: s
         by_path = sum(SEPARATOR in label_id for label_id in taxonomy) >= len(taxonomy) - len(taxonomy.top)
         if by_path and (repeats := repeated_names(taxonomy)):
             warn(repeats.message)
+        if shared := [x.id for x in taxonomy.labels if len(x.parents) > 1 and x.id == x.name and is_catch_all(x.name)]:
+            warn(f"Read as one label with several parents: {some(shared)}. To keep them apart, give each an id.")
     return taxonomy
 
 
@@ -78,6 +81,8 @@ def _read_text(
     lines = [(line, content.rstrip()) for line, content in enumerate(text.split("\n"), start=1) if content.strip()]
     if layout != "outline" and not delimiter and _is_yaml(lines, suffix, layout):
         return _read_document(parse_yaml(text), text, layout, language)
+    if records := _tagged_records(lines):
+        return object_entries(records, layout, language)
     if len(lines) > MAX_LABELS:
         check_count(sum(not is_comment(content) for _, content in lines) - 1, "labels or rows")
     if delimiter := delimiter or _delimiter(lines, suffix, layout):
@@ -101,6 +106,18 @@ def _read_document(document: Any, text: str, layout: str | None, language: str |
     return object_entries(document, layout, language)
 
 
+def _tagged_records(lines: list[Line]) -> list[Placed]:
+    """Read lines that all name their fields, as `parent: C1  child: C11`; else return nothing."""
+    records = []
+    for line, text in lines:
+        if not text.startswith("parent: "):
+            return []
+        _, *parts = re.split(r"(?:^|\s)([a-z-]+):\s", text)
+        records.append(Placed(zip(parts[::2], parts[1::2], strict=True)))
+        records[-1].line = line
+    return records
+
+
 def _is_yaml(lines: list[Line], suffix: str, layout: str | None) -> bool:
     """Tell YAML from a bulleted outline, which is valid YAML too but would be read as one long name."""
     texts = [text for _, text in lines[:2000] if not is_comment(text)]
@@ -117,7 +134,7 @@ def _delimiter(lines: list[Line], suffix: str, layout: str | None) -> str | None
     texts = [text for _, text in lines[:2000] if not is_comment(text)]
     if not texts or texts[0].lower().startswith(("sep=", '"sep=')):
         return "any" if texts else None
-    if mark := _header_delimiter(texts, 0.9 if has_paths(lines) else 0.5):
+    if mark := _header_delimiter(texts, has_paths(lines)):
         return mark
     if mostly(("\t" in text.strip() for text in texts), 0.3):
         return "\t"
@@ -140,14 +157,21 @@ def _delimiter(lines: list[Line], suffix: str, layout: str | None) -> str | None
     return "any" if is_table and has_marks else None
 
 
-def _header_delimiter(texts: list[str], share: float) -> str | None:
-    """Return the mark that splits a header, and more than `share` of the lines below it."""
+def _header_delimiter(texts: list[str], with_paths: bool) -> str | None:
+    """Return the mark that splits a header, and most of the lines below it."""
     scores = {}
     for mark in "\t,;|":
         rows = [[tidy(cell).strip('"') for cell in text.split(mark)] for text in texts[: 10 * HEADER_WITHIN]]
         start = find_header(rows)
-        if start is not None and (split := [len(row) > 1 for row in rows[start:]]) and mostly(split, share):
-            scores[mark] = sum(split)
+        if start is None or (mark != "\t" and any("\t" in text.strip() for text in texts[: start + 1])):
+            continue
+        widths = [len(row) for row in rows[start:]]
+        # Among paths, a first line like "Parents, Children" is a name, which the next paths start with.
+        last = mark.join(texts[start].split(mark)[-2:]).split(" - ")[-1]
+        if with_paths and any(last + SEPARATOR in text for text in texts):
+            continue
+        if mostly((width > 1 for width in widths), 0.9 if with_paths else 0.5):
+            scores[mark] = sum(width > 1 for width in widths)
     return max(scores, key=scores.__getitem__, default=None)
 
 

@@ -4,7 +4,7 @@ from .codes import code_parents, is_serial, link_codes
 from .columns import Column, Columns
 from .entries import Entry
 from .graph import SEPARATOR
-from .levels import named_levels, numbered_levels, read_levels
+from .levels import named_levels, numbered_levels, read_levels, stepped_levels
 from .messages import refusal, some, two_ways, warn
 from .outline import nest
 from .parents import find_parent_column, read_parents
@@ -27,7 +27,7 @@ def read_columns(table: Columns, layout: str | None) -> list[Entry]:
         return read_levels(table, levels)
     if layout in (None, "paths") and (entries := _read_path_column(table)):
         return entries
-    named = named_levels(table) if layout in (None, "levels") else []
+    named = (stepped_levels(table) or named_levels(table)) if layout in (None, "levels") else []
     if len(named) < 2 and layout in (None, "codes", "outline") and (entries := _read_nested_rows(table, layout)):
         return entries
     if named:

@@ -77,6 +77,40 @@ CASES = {
     "children.json": (json.dumps(nested("name", "children")), PATHS),
     "children-ids.json": (json.dumps({"name": "Root", "children": nested("name", "children", ids=True)}), NUMBERS),
     "other-keys.json": (json.dumps({"categories": nested("title", "zweige", ids=True)}), NUMBERS),
+    "unknown-nested.json": (json.dumps(nested("nimi", "lapset")), PATHS),
+    "envelope.json": (
+        json.dumps({"meta": {"code": 200}, "response": {"categories": nested("name", "categories")}}),
+        PATHS,
+    ),
+    "path-lists.json": (json.dumps([{"path": path.split(" > ")} for path in PATHS]), PATHS),
+    "details.json": (
+        '{"Billing": {"description": "Bills", "Refund": [], "Café": {}}, "Shipping": {"Late": ["Very late"]}}',
+        PATHS,
+    ),
+    "child-ids.json": (
+        json.dumps(
+            [
+                {"id": i + 1, "name": NAMES[i], "child_ids": [c + 1 for c in range(6) if PARENTS[c] == i]}
+                for i in range(6)
+            ]
+        ),
+        NUMBERS,
+    ),
+    "table.md": (
+        "| id | parent | name |\n|--|--|--|\n"
+        + "".join(f"|{row}|\n" for row in PARENT_ROWS.replace(",", "|").splitlines()),
+        NUMBERS,
+    ),
+    "stepped.csv": (
+        "Iso,Keski,Pieni,Title\n1,,,Billing\n,2,,Refund\n,3,,Café\n4,,,Shipping\n,5,,Late\n,,6,Very late\n",
+        NUMBERS,
+    ),
+    "source-target.csv": ("source,target\n" + EDGE_ROWS, NAMES),
+    "broader.csv": ("broader,narrower\n" + EDGE_ROWS, NAMES),
+    "tagged.txt": (
+        "".join("parent: {}   child: {}\n".format(*row.split(",")) for row in EDGE_ROWS.splitlines()),
+        NAMES,
+    ),
     "records.json": (json.dumps(records("id", "name", "parents", True)), NUMBERS),
     "slugs.json": (json.dumps({"data": records("slug", "displayName", "parentSlug", False)}), NUMBERS),
     "unknown-keys.json": (json.dumps(records("tunnus", "nimi", "ylempi", True)), NUMBERS),
@@ -208,6 +242,7 @@ def test_names_stay_as_typed(read, name, head, row):
     [
         ("t.csv", "id,name,definition,synonyms\nr,Refund,Money that is paid back,repayment; chargeback\n"),
         ("t.csv", "Level 1,Description,Keywords\nRefund,Money that is paid back,repayment|chargeback\n"),
+        ("t.csv", 'name,scope note,altLabels\nRefund,Money that is paid back,"repayment\nchargeback"\n'),
         ("t.yaml", "Refund:\n  description: Money that is\n    paid back\n  synonyms: [repayment, chargeback]\n"),
         (
             "t.json",
@@ -264,6 +299,7 @@ def test_the_parent_column_wins_over_the_levels_unless_it_is_unusable(read):
     ("text", "message", "size"),
     [
         ("Food > Wine\nArts > Wine\n", "Names repeat.*'Wine'", 4),
+        ("name,parent\nA,\nB,\nOther,A\nOther,B\n", "one label with several parents: 'Other'", 3),
         ("Root\tC1\tC2\nC1\tC11\n", "Names are codes for 3 of 3", 3),
         ("Billing > Refund\nbilling > VAT\nBilling > Fees\n", "another spelling.*'billing'", 4),
         ("Billing\tRefund\nbilling\tVAT\nBilling\tFees\n", "another spelling.*'billing'", 4),
@@ -281,3 +317,8 @@ def test_a_doubtful_reading_comes_with_a_warning(read, text, message, size):
 
 def test_catch_alls_in_two_branches_are_two_labels(read):
     assert read("Billing > Other\nShipping > Other\n").matches("Other") == ["Billing > Other", "Shipping > Other"]
+
+
+def test_an_outline_may_describe_its_labels(read):
+    taxonomy = read("- Billing\n  - **Refund:** the customer wants money back\n")
+    assert taxonomy["Billing > Refund"].description == "the customer wants money back"

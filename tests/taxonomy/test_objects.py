@@ -19,9 +19,10 @@ IDS = ("Billing", "Billing > Refund", "Billing > VAT")
         {"name": "Billing", "children": [{"name": "Refund"}, "VAT"]},
         [{"Billing": ["Refund", "VAT"]}],
         ["Billing > Refund", "Billing>VAT"],
+        {"Billing > Refund": "Money back", "Billing > VAT": "Sales tax"},
         [("Billing", "Refund"), ("Billing", "VAT")],
         np.array(["Billing > Refund", "Billing > VAT"]),
-        pd.DataFrame({"level 1": ["Billing"] * 3, "level 2": [None, "Refund", "VAT"]}),
+        pd.DataFrame({"level 1": ["Billing"] * 3, "level 2": [None, "Refund", "VAT"]}).convert_dtypes(),
     ],
 )
 def test_python_objects_give_path_ids(source):
@@ -80,12 +81,14 @@ def test_flat_names_are_kept_whole():
             Label("0", "x", ("01",), also_top=True),
         ],
         [Label("1", "A"), Label("1.1", "B"), Label("x > y", "x > y")],
-        [Label("root", "root"), Label("a", " a ", ("root",))],
     ],
 )
 def test_a_saved_taxonomy_comes_back_the_same(tmp_path, labels):
     taxonomy = Taxonomy(labels)
-    assert Taxonomy.from_records(taxonomy.to_records()) == taxonomy
     taxonomy.save(tmp_path / "t.json")
-    if labels[0].name != "root":
-        assert Taxonomy.load(tmp_path / "t.json").labels == taxonomy.labels
+    assert Taxonomy.load(tmp_path / "t.json").labels == taxonomy.labels
+
+
+def test_from_records_changes_nothing():
+    taxonomy = Taxonomy([Label("root", "root"), Label("a", " a ", ("root",), synonyms=("b",))])
+    assert Taxonomy.from_records(taxonomy.to_records()).labels == taxonomy.labels

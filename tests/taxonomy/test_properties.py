@@ -14,7 +14,8 @@ from hf_hierzs.taxonomy.drawing import draw
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-WORDS = ["Food", "Family", "Children", "Name", "Type", "No", "NA", "null", "Café", "日本", "HIV/AIDS", "Node.js", "R&D", "Kids'", "Parent", "Level", "Sci-Fi", "C++"]
+FIELD_WORDS = ["Family", "Children", "Name", "Type", "Parent", "Level"]
+WORDS = [*FIELD_WORDS, "Food", "No", "NA", "null", "Café", "日本", "HIV/AIDS", "Node.js", "R&D", "Kids'", "C++"]
 SEEDS = range(25)
 
 

@@ -1,4 +1,5 @@
 import json
+from itertools import pairwise
 
 import pytest
 
@@ -96,7 +97,7 @@ def chains(depth):
     names = [f"step {chr(97 + i % 26) * (1 + i // 26)}" for i in range(depth)]
     return {
         "t.txt": " > ".join(names),
-        "t.tsv": "\n".join(f"{a}\t{b}" for a, b in zip(names, names[1:], strict=False)),
+        "t.tsv": "\n".join(f"{a}\t{b}" for a, b in pairwise(names)),
         "t.md": "\n".join(" " * i + f"- {name}" for i, name in enumerate(names)),
         "t.json": "".join(f'{{"name": "{name}", "children": [' for name in names) + "]}" * depth,
         "t.yaml": "".join(f"{{{name}: " for name in names) + "}" * depth,

@@ -1,0 +1,180 @@
+"""Telling a record, whose keys are fields, from a mapping whose keys are labels."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from .columns import ITEM, Columns
+from .fields import describe, is_language
+from .messages import refusal
+from .words import is_sentence, tidy
+
+LISTS = (list, tuple, set, frozenset)
+CONTAINERS = (Mapping, *LISTS)
+_WRAPPERS = {"taxonomy", "categories", "labels", "hierarchy", "tree"}
+_RECORD_WRAPPERS = _WRAPPERS | {"data", "items", "nodes", "results", "records", "concepts", "terms", "classes"}
+_DETAILS = ("description", "synonyms", "children", "parent", "retired", "status")
+_NOT_CHILDREN = ("related", "links", "attributes", "translations", "examples")
+_MAX_KEYS = 1_000
+
+
+class Placed(dict):
+    """A mapping that knows the line of its file that it starts on."""
+
+    line = 0
+
+
+def listed(items: Iterable[Any]) -> list[Any]:
+    """Return `items` as a list, a set in an order that is the same in every run."""
+    return sorted(items, key=str) if isinstance(items, set | frozenset) else list(items)
+
+
+def role(key: object) -> str:
+    return describe(key).role if isinstance(key, str) else ""
+
+
+def is_text(value: Any) -> bool:
+    """Tell whether `value` is one piece of text, or its translations."""
+    if isinstance(value, Mapping):
+        return bool(value) and all(is_language(key) and isinstance(text, str) for key, text in value.items())
+    return value is not None and value != "" and not isinstance(value, LISTS)
+
+
+def text_keys(node: Mapping[Any, Any]) -> set[Any]:
+    return {key for key, value in node.items() if is_text(value)}
+
+
+def has_links(node: Mapping[Any, Any]) -> bool:
+    """Tell whether `node` has a field such as `parent` or `children`. "Children" would be a label."""
+    return any(role(key) in ("parent", "children") and key[0].islower() for key in node)
+
+
+def is_record(node: Any) -> bool:
+    """Tell `{"name": "Billing"}` from `{"Name": ["Change", "Typo"]}`, in which the key is a label."""
+    if not isinstance(node, Mapping):
+        return False
+    texts = text_keys(node)
+    fields = [describe(key) for key in texts if isinstance(key, str)]
+    named = [field for field in fields if field.role in ("id", "name")]
+    if named and all(isinstance(value, str) and is_sentence(value) for value in node.values()):
+        return all(field.plain for field in fields)
+    if any(field.plain for field in named):
+        return True
+    if has_links(node):
+        return any(field.role in ("id", "name", "rank", "") for field in fields)
+    # In unknown words, a record shows by holding a list of others with the same keys.
+    return bool(texts) and any(
+        isinstance(item, Mapping) and key in item and texts & item.keys()
+        for key, value in node.items()
+        if isinstance(value, LISTS)
+        for item in value
+    )
+
+
+def is_details(node: Any) -> bool:
+    """Tell whether `node` describes the label whose key it stands under, as `{"description": ...}` does."""
+    if not isinstance(node, Mapping) or not node:
+        return False
+    known = [key for key in node if role(key) in _DETAILS and describe(key).plain and key[0].islower()]
+    described = any(role(key) == "description" and is_text(node[key]) for key in known)
+    return is_record(node) or described or len(known) == len(node)
+
+
+def keyed(key: Any, details: Mapping[Any, Any]) -> Placed:
+    """Return `details` as a record; its key is the id if it has a name, else the name."""
+    roles = set(map(role, text_keys(details)))
+    record = Placed({"name": key} if "name" not in roles else {} if "id" in roles else {"id": key})
+    record.update({name: value for name, value in details.items() if name not in record})
+    record.line = getattr(details, "line", 0)
+    return record
+
+
+def unwrapped(source: Mapping[Any, Any], depth: int = 0) -> Any:
+    """Take the labels out of `{"version": 2, "categories": [...]}`, or return `source` if it is no wrapper."""
+    large = [
+        key
+        for key, value in source.items()
+        if isinstance(value, Mapping | list) and key not in ("meta", "metadata", "languages")
+    ]
+    if len(large) != 1 or role(large[0]) == "children" or depth > 3:
+        return source
+    key, inner = large[0], source[large[0]]
+    if isinstance(inner, Mapping):
+        deeper = unwrapped(inner, depth + 1)
+        is_envelope = key in ("data", "response", "result") and deeper is not inner
+        return deeper if key in _WRAPPERS or is_envelope else source
+    if not any(map(is_record, inner)):
+        return inner if key in _WRAPPERS else source
+    if is_record(source) and any(isinstance(item, Mapping) and key in item for item in inner):
+        return source
+    return inner if str(key).casefold() in _RECORD_WRAPPERS or "version" in source else source
+
+
+def child_keys(record: Mapping[Any, Any]) -> list[Any]:
+    """Return the keys that hold a record's children: known words, or lists of records shaped like itself."""
+    texts = text_keys(record)
+
+    def holds_children(key: Any, value: Any) -> bool:
+        if role(key) in ("children", "child") or key in ("items", "sub"):
+            return True
+        if role(key) in ("parent", "synonyms", "ignored") or key in _NOT_CHILDREN or isinstance(value, Mapping):
+            return False
+        return all(isinstance(item, Mapping) and texts & item.keys() for item in value)
+
+    return [
+        key for key, value in record.items() if isinstance(value, CONTAINERS) and value and holds_children(key, value)
+    ]
+
+
+def are_flat_records(items: Sequence[Any]) -> bool:
+    """Tell whether `items` are the rows of a table: records with no others nested inside."""
+    if not all(isinstance(item, Mapping) for item in items):
+        return False
+    below = [[item[key] for key in child_keys(item)] for item in items]
+    if any(isinstance(x, Mapping) for values in below for value in values for x in (value, *value)):
+        return False
+    # Keys that come back in every item are fields, even if no word of them is known.
+    shared = set(items[0]).intersection(*items[1:]) if len(items) > 1 else set()
+    if not (any(map(is_record, items[:50])) or shared & text_keys(items[0]) or "path" in shared):
+        return False
+    if not any(below) or "node" in items[0]:
+        return True
+    # Children given as text either refer to other records or are the names of leaves.
+    children = {tidy(child) for values in below for value in values for child in value}
+    ids = {tidy(item[key]) for item in items for key in text_keys(item) if role(key) == "id"}
+    inner = {
+        name
+        for item, values in zip(items, below, strict=True)
+        for key in text_keys(item)
+        if values and (name := tidy(item[key])) and not any(name in value for value in values)
+    }
+    return not children.isdisjoint(ids | inner)
+
+
+def as_columns(records: Sequence[Mapping[Any, Any]], language: str | None) -> Columns:
+    rows = [(getattr(record, "line", 0), _cells(record)) for record in records]
+    headers = list(dict.fromkeys(key for _, cells in rows for key in cells))
+    if len(headers) > _MAX_KEYS:
+        raise refusal(f"The records have {len(headers):,} different keys. Give them the same ones, such as 'id'.")
+    return Columns(headers, [(line, [cells.get(key, "") for key in headers]) for line, cells in rows], language)
+
+
+def _cells(record: Mapping[Any, Any]) -> dict[str, str]:
+    cells: dict[str, str] = {}
+    for key, value in record.items():
+        if isinstance(value, Mapping) and is_text(value):
+            cells |= {f"{key} ({tag})": tidy(text) for tag, text in value.items()}
+        elif isinstance(value, CONTAINERS):
+            items = [
+                text for item in ([value] if isinstance(value, Mapping) else listed(value)) if (text := _text(item))
+            ]
+            cells[str(key)] = " > ".join(items) if role(key) == "path" else "".join(item + ITEM for item in items)
+        else:
+            cells[str(key)] = tidy(value)
+    return cells
+
+
+def _text(item: Any) -> str:
+    """Return the text of a list item, which for `{"id": 7, "name": ...}` is the id."""
+    if isinstance(item, Mapping):
+        item = next((item[key] for wanted in ("id", "name") for key in item if role(key) == wanted), None)
+    return "" if isinstance(item, CONTAINERS) else tidy(item)
