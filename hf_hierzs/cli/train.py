@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
     quiet_libraries()
     from ..training.recipe import train_model
 
-    options = {"disable_tqdm": not sys.stderr.isatty()} | _trainer_flags(args.extra)
+    options: dict[str, Any] = {"disable_tqdm": not sys.stderr.isatty()} | _trainer_flags(args.extra)
     matcher_options = json.loads(options.get("matcher_options", "{}"))
     if args.word_vectors is not None:
         matcher_options["word_vectors"] = args.word_vectors

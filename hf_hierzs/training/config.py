@@ -30,13 +30,13 @@ class StageConfig(TrainingArguments):
     _VALID_DICT_FIELDS: ClassVar[list[str]] = [*TrainingArguments._VALID_DICT_FIELDS, "matcher_options"]
 
     architecture: str | None = option(None, "The kind of matcher to build from a model name, if not the model's own.")
-    matcher_options: dict | str | None = option(None, "Options for that kind of matcher, as a dict or JSON.")
+    matcher_options: dict | str | None = field(default=None, metadata={"help": "Its options, as a dict or JSON."})
     hypothesis_template: str | None = option(None, "The sentence a label is put into; saved with the model.")
     learning_rate: float | None = option(None, "The peak learning rate.")
     head_learning_rate: float | None = option(None, "The peak learning rate of the matcher's head.")
     num_train_epochs: float | None = option(None, "Passes over the training texts.")
     per_device_train_batch_size: int | None = option(None, "Texts (not pairs) in one process's batch.")
-    train_max_length: int | None = option(None, "Cut inputs to this many tokens in training steps only.")
+    train_max_length: int | None = option(None, "Cut texts to this many tokens in training steps only.")
     frozen_layers: int | None = option(None, "Freeze the token embeddings and this many of the lowest layers.")
     disable_dropout: bool | None = option(None, "Train without dropout, which is much faster on a CPU.")
     tune_thresholds: bool = option(True, "After training, tune the thresholds on the evaluation data.")

@@ -33,7 +33,9 @@ class PublishingTrainer(Trainer):
             self.push_to_hub(commit_message="Model save")
 
     def _write(self, folder: str) -> None:
-        saving.save(self.model, folder, lambda staging: write_model_card(staging, self.model, repo_id=self.hub_model_id))
+        saving.save(
+            self.model, folder, lambda staging: write_model_card(staging, self.model, repo_id=self.hub_model_id)
+        )
 
     def create_model_card(self, *_: Any, **__: Any) -> None:
         """Write the card into `output_dir`. What it says comes from the model, so the stock arguments are unused."""

@@ -2,7 +2,7 @@
 
 import shutil
 import warnings
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,6 @@ from transformers import EarlyStoppingCallback
 
 from ..cards import record_results
 from ..data.bundle import dataset_taxonomy, is_dataset, split_names
-from ..data.examples import read_examples
 from ..files.atomic import check_writable
 from ..matchers import Matcher
 from ..matchers.runtime import fastest_dtype
@@ -24,7 +23,7 @@ from .evaluation import measure
 from .flat import HierarchyTrainer
 from .preparing import training_matcher
 from .rlhr import RLHRTrainer
-from .split import Row, gold_matrix
+from .split import Row, gold_matrix, read_named
 from .stage import StageTrainer, last_checkpoint
 
 Texts = list[tuple[str, list[str]]]
@@ -86,7 +85,10 @@ def train_model(
     for stage in [HierarchyTrainer, RLHRTrainer][: 1 + with_rlhr]:
         args = _stage_config(stage, options, checkpoints / stage.stage_name)
         callbacks = [EarlyStoppingCallback(given.patience)] if given.patience else []
-        trainer = stage(matcher, args, **shared, callbacks=callbacks)
+        with warnings.catch_warnings():
+            if stage is RLHRTrainer:  # the first stage has said what it left out
+                warnings.filterwarnings("ignore", "Dropped|Left out")
+            trainer = stage(matcher, args, **shared, callbacks=callbacks)
         trainer.train(last_checkpoint(args.output_dir) if resume else None)
 
     metrics: dict[str, float] = {}
@@ -110,7 +112,9 @@ def _with_run_defaults(options: dict[str, Any], output: str) -> dict[str, Any]:
         raise ValueError("Each stage has its own checkpoints. Use --output and --resume in place of Trainer's flags.")
     defaults: dict[str, Any] = {"save_total_limit": 1, "hub_model_id": Path(output).absolute().name}
     if not options.get("fp16"):
-        defaults["bf16"] = fastest_dtype(HierarchyConfig(use_cpu=options.get("use_cpu", False)).device) == torch.bfloat16
+        defaults["bf16"] = (
+            fastest_dtype(HierarchyConfig(use_cpu=options.get("use_cpu", False)).device) == torch.bfloat16
+        )
     if options.get("patience"):
         strategy = options.get("eval_strategy", "epoch")
         defaults |= {"eval_strategy": strategy, "save_strategy": "best", "load_best_model_at_end": True}
@@ -128,7 +132,9 @@ def _stage_config(stage: type[StageTrainer], options: dict[str, Any], folder: Pa
         options = shared | slower | {name: value for name, value in own.items() if value is not None}
     names = {spec.name for spec in fields(stage.config_class)}
     known = {name: value for name, value in options.items() if name in names}
-    return stage.config_class(**known | {"output_dir": str(folder), "tune_thresholds": False, "push_to_hub": False})
+    # Tuning and pushing happen once, after the last stage.
+    known |= {"output_dir": str(folder), "tune_thresholds": False, "push_to_hub": False}
+    return stage.config_class(**known)
 
 
 def _read_splits(
@@ -137,9 +143,7 @@ def _read_splits(
     """Read both splits. Without validation data, a dataset's own split serves, else a random tenth of `train`."""
 
     def read(source: Any, split: str) -> Texts:
-        examples = read_examples(source, taxonomy, split=split, **read_options)
-        if not examples.texts:
-            raise ValueError(f"The {split} set is empty. Give it at least one text with its labels.")
+        examples = read_named(source, taxonomy, split, split=split, **read_options)
         return list(zip(examples.texts, examples.labels or [], strict=True))
 
     texts = read(train, "train")
@@ -149,7 +153,9 @@ def _read_splits(
         return texts, read(validation, "validation")
     size = min(int(len(texts) * VALIDATION_SHARE), MAX_VALIDATION)
     if size < MIN_VALIDATION:
-        warnings.warn(f"{len(texts)} rows are too few to spare any for tuning thresholds. Give --validation.", stacklevel=3)
+        warnings.warn(
+            f"{len(texts)} rows are too few to spare any for tuning thresholds. Give --validation.", stacklevel=3
+        )
         return texts, []
     aside = set(np.random.default_rng(seed).permutation(len(texts))[:size].tolist())
     return [row for i, row in enumerate(texts) if i not in aside], [texts[i] for i in sorted(aside)]

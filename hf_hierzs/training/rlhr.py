@@ -1,5 +1,6 @@
 """The RLHR stage: policy gradient over paths from the root (Liu et al. 2021)."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ class RewardBaseline(TrainerCallback, ExportableState):
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         fresh = RewardBaseline().state()
         saved = state.stateful_callbacks.setdefault(type(self).__name__, fresh) if state.global_step else fresh
-        vars(self).update(saved["attributes"])
+        self.__dict__.update(saved["attributes"])
 
     def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         # A resumed run announces the epoch that it is in the middle of as well.
@@ -93,4 +94,10 @@ class RLHRTrainer(StageTrainer):
             logs |= {name: total / max(paths, 1) for name, total in zip(names, sums, strict=True)}
             logs |= {"paths_per_text": paths / texts, "baseline": self.baseline}
             self._since_log[:] = 0
+            if not paths:
+                warnings.warn(
+                    "RLHR sampled no path, so it learned nothing: every top-level label scores near 0. Train the flat "
+                    "stage first, with the sigmoid objective.",
+                    stacklevel=2,
+                )
         super().log(logs, start_time)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.examples import read_examples, read_unseen
+from ..data.examples import Examples, read_examples, read_unseen
 from ..taxonomy import Taxonomy
 
 Row = dict[str, Any]  # "text", "labels" (indices, with ancestors) and "row" (its position, which seeds its draws)
@@ -19,9 +19,17 @@ def unseen_mask(unseen: Any, taxonomy: Taxonomy) -> np.ndarray:
     return mask
 
 
+def read_named(source: Any, taxonomy: Taxonomy, name: str, **options: Any) -> Examples:
+    """Call `read_examples`, and say in any complaint which set it is about."""
+    try:
+        return read_examples(source, taxonomy, **options)
+    except ValueError as error:
+        raise ValueError(f"The {name} set: {error}") from None
+
+
 def read_rows(source: Any, taxonomy: Taxonomy, name: str) -> list[Row]:
     """Read and check anything that `read_examples` takes. Blank texts are left out, with a warning."""
-    examples = read_examples(source, taxonomy)
+    examples = read_named(source, taxonomy, name)
     rows = [
         {"text": text, "labels": [taxonomy.index[label] for label in labels], "row": row}
         for row, (text, labels) in enumerate(zip(examples.texts, examples.labels or [], strict=True))

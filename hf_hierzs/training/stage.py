@@ -1,5 +1,6 @@
 """What the flat and the RLHR trainer share: data, the training step's frame, and evaluation."""
 
+import inspect
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar
@@ -51,7 +52,7 @@ class StageTrainer(PublishingTrainer):
         matcher = training_matcher(model, args, processing_class)
         if taxonomy is None and matcher.taxonomy is None:
             raise ValueError("The trainer needs labels. Pass `taxonomy=`, or a model that was saved with a taxonomy.")
-        self.taxonomy = matcher.taxonomy if taxonomy is None else Taxonomy.load(taxonomy)
+        self.taxonomy = Taxonomy.load(matcher.taxonomy if taxonomy is None else taxonomy)
         self.unseen = unseen_mask(unseen, self.taxonomy)
         self.args = args = args.with_defaults(matcher.training_defaults)
         eval_rows = None if eval_dataset is None else read_rows(eval_dataset, self.taxonomy, "evaluation")
@@ -170,7 +171,7 @@ class StageTrainer(PublishingTrainer):
         finally:
             # Accelerate leaves its autocast and its mark on the model, and the next stage would inherit both.
             self.model_wrapped = self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
-            vars(self.model).pop("_is_accelerate_prepared", None)
+            self.model.__dict__.pop("_is_accelerate_prepared", None)
             self.model.eval()
         self.check_weights()
         output.metrics["train_dropped_rows"] = self.num_dropped
@@ -220,7 +221,7 @@ class StageTrainer(PublishingTrainer):
 
     def _summary(self) -> dict[str, Any]:
         """What the model card says about this run."""
-        own = [name for name in self.config_class.__annotations__ if name != "hard_negative_pool"]
+        own = [name for name in inspect.get_annotations(self.config_class) if name != "hard_negative_pool"]
         names = [*own, "learning_rate", "head_learning_rate", "train_max_length", "frozen_layers", "seed"]
         return {
             "stage": self.stage_name,

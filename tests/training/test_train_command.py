@@ -1,0 +1,89 @@
+import json
+
+import datasets
+import pytest
+from transformers import pipeline
+
+from hf_hierzs.cli.main import main
+from hf_hierzs.training import RLHRTrainer
+
+TASK = "zero-shot-hierarchical-classification"
+
+
+@pytest.fixture
+def train(tmp_path, shops, texts, tiny_embedding, capsys):
+    """Run `hierzs train` on 54 rows, and return its status, stdout and stderr."""
+    shops.save(tmp_path / "taxonomy.json")
+    (tmp_path / "train.jsonl").write_text("".join(json.dumps(row) + "\n" for row in texts * 3))
+    usual = ["--taxonomy", tmp_path / "taxonomy.json", "--train", tmp_path / "train.jsonl", "--model", tiny_embedding]
+
+    def train(*flags, output="model", usual=usual):
+        status = main([str(flag) for flag in ["train", *usual, "--output", tmp_path / output, *flags]])
+        return status, *capsys.readouterr()
+
+    return train
+
+
+def test_the_defaults_train_tune_and_save_with_validation_rows_set_aside(train, tmp_path):
+    status, out, _ = train("--json")
+    assert status == 0
+    assert json.loads(out)["example_f1"] > 0.8
+    assert not (tmp_path / "model" / "checkpoints").exists()
+    card = (tmp_path / "model" / "README.md").read_text()
+    assert "Measured on 5 validation texts" in card and "| texts | 49 |" in card
+    assert "Wineries" in pipeline(TASK, model=str(tmp_path / "model"))("good wine")["labels"]
+
+
+def test_a_dataset_brings_its_taxonomy_and_validation_split_and_flags_reach_their_stage(
+    train, tmp_path, shops, texts, tiny_nli
+):
+    splits = {"train": datasets.Dataset.from_list(texts), "validation": datasets.Dataset.from_list(texts[:6])}
+    datasets.DatasetDict(splits).save_to_disk(tmp_path / "data")
+    shops.save(tmp_path / "data" / "taxonomy.json")
+    (tmp_path / "unseen.txt").write_text("Sushi\n")
+    flags = "--method rlhr --learning_rate 0.002 --reward-scale 7 --num-train-epochs 1 --patience 2 --bf16 false"
+    usual = ["--train", tmp_path / "data", "--model", tiny_nli, "--unseen", tmp_path / "unseen.txt"]
+    status, out, err = train(*flags.split(), usual=usual)
+    assert status == 0
+    assert "unseen_micro_f1" in out and "loss" not in out
+    assert err.count("warning: Dropped 3 of 18 training rows") == 1
+    flat, rlhr = (tmp_path / "model" / "README.md").read_text().split("| stage 2 | rlhr |")
+    assert "rate | 0.002 |" in flat and "rate | 0.0002 |" in rlhr and "scale | 7 |" in rlhr
+    assert "Measured on 6 validation texts" in rlhr
+
+
+def test_a_run_interrupted_in_its_second_stage_resumes_to_the_same_model(train, tmp_path, monkeypatch):
+    flags = ["--method", "rlhr", "--rlhr-num-train-epochs", "2", "--num-train-epochs", "1"]
+    assert train(*flags, output="unbroken")[0] == 0
+    loss = RLHRTrainer.summed_loss
+
+    def interrupted(self, *arguments):
+        if self.state.epoch > 1:
+            raise KeyboardInterrupt
+        return loss(self, *arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(RLHRTrainer, "summed_loss", interrupted)
+        assert train(*flags)[0] == 130
+    assert "Continue it with --resume" in train(*flags)[2]
+    assert train(*flags, "--resume")[0] == 0
+    first, second = ((tmp_path / name / "model.safetensors").read_bytes() for name in ("unbroken", "model"))
+    assert first == second
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--lerning-rate 1", "Unrecognised arguments: --lerning-rate"),
+        ("--negatives easy", "invalid choice: 'easy'"),
+        ("--label-column topic", "'topic'"),
+        ("--method rlhr --objective softmax", "RLHR trains sigmoid scores"),
+        ("--method rlhr --num-paths 0", "num_paths is 0"),
+        ("--learning-rate 1e30 --num-train-epochs 3", "not finite"),
+    ],
+)
+def test_a_mistake_is_one_message_and_saves_no_model(train, tmp_path, flags, message):
+    status, out, err = train(*flags.split())
+    assert (status, out) == (2, "")
+    assert message in err.splitlines()[-1]
+    assert not (tmp_path / "model" / "model.safetensors").exists()

@@ -1,0 +1,268 @@
+import math
+
+import datasets
+import pytest
+import torch
+from transformers import (
+    AutoModelForSequenceClassification,
+    EarlyStoppingCallback,
+    TrainerCallback,
+    TrainingArguments,
+    pipeline,
+)
+
+from hf_hierzs.matchers import load_matcher
+from hf_hierzs.training import HierarchyConfig, HierarchyTrainer, RLHRConfig
+
+TASK = "zero-shot-hierarchical-classification"
+STAGES = [
+    ("flat", {"objective": "sigmoid", "negatives": "uniform", "num_negatives": 3}),
+    ("flat", {"objective": "sigmoid", "negatives": "siblings", "num_negatives": 3}),
+    ("flat", {"objective": "sigmoid", "negatives": "hard", "num_negatives": 3}),
+    ("flat", {"objective": "sigmoid", "negatives": "all"}),
+    ("flat", {"objective": "softmax", "negatives": "uniform", "num_negatives": 1}),
+    ("rlhr", {"sampling": "coins"}),
+    ("rlhr", {"sampling": "draw"}),
+]
+every_stage = pytest.mark.parametrize(("stage", "options"), STAGES, ids=str)
+pytestmark = pytest.mark.filterwarnings("ignore:Dropped")
+
+
+def weights(matcher):
+    return torch.cat([value.detach().flatten().float() for value in matcher.state_dict().values()])
+
+
+def trained(trainer, **options):
+    trainer.train(**options)
+    return weights(trainer.model)
+
+
+class AfterStep(TrainerCallback):
+    def __init__(self, step, action):
+        self.step, self.action = step, action
+
+    def on_step_end(self, args, state, control, model, **kwargs):
+        if state.global_step == self.step:
+            self.action(model)
+
+
+def kill(model):
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize(
+    ("model", "objective", "epochs"),
+    [("tiny_embedding", "softmax", 30), ("sigmoid_embedding", "sigmoid", 30), ("tiny_encoder", "sigmoid", 80)],
+)
+def test_a_toy_task_is_learned_and_saved_with_its_thresholds(
+    build, request, texts, shops, tmp_path, model, objective, epochs
+):
+    options = {"objective": objective, "negatives": "all", "num_train_epochs": epochs, "learning_rate": 3e-3}
+    trainer = build("flat", request.getfixturevalue(model), eval_dataset=texts, disable_dropout=True, **options)
+    assert trainer.evaluate()["eval_example_f1"] < 0.7
+    trainer.train()
+    assert trainer.evaluate()["eval_example_f1"] > 0.9
+    trainer.save_model(tmp_path / "model")
+    classify = pipeline(TASK, model=str(tmp_path / "model"))
+    assert classify.model.settings == trainer.model.settings.updated(max_length=trainer.model.max_length)
+    assert classify.model.settings.rollback_thresholds
+    results = classify([row["text"] for row in texts], return_all_scores=True)
+    scores = [[result["all_scores"][label] for label in shops] for result in results]
+    assert trainer.predict(texts).predictions == pytest.approx(torch.tensor(scores).numpy(), abs=1e-4)
+    assert set(classify("wine", taxonomy=["cake", "rice"], return_all_scores=True)["all_scores"]) == {"cake", "rice"}
+    assert not list((tmp_path / "model").glob("*.bin"))
+
+
+def test_rlhr_raises_the_reward_and_logs_its_paths(build, sigmoid_embedding):
+    trainer = build("rlhr", sigmoid_embedding, num_train_epochs=15, learning_rate=3e-3, logging_steps=9)
+    trainer.train()
+    first, *_, last = [entry for entry in trainer.state.log_history if "reward" in entry]
+    assert last["right_paths"] > first["right_paths"] + 0.1
+    assert last["reward"] == pytest.approx(5 * last["right_paths"] - (1 - last["right_paths"]))
+    assert 1 < last["path_length"] < 3
+
+
+def test_rlhr_warns_when_it_samples_no_path(build, tiny_embedding):
+    trainer = build("rlhr", tiny_embedding)
+    trainer.model.logit_head["bias"].data.fill_(-50)
+    before = weights(trainer.model)
+    with pytest.warns(UserWarning, match="RLHR sampled no path"):
+        assert torch.equal(trained(trainer), before)
+    assert trainer.model.settings.link.kind == "sigmoid"
+
+
+@pytest.mark.parametrize("model", ["tiny_nli", "tiny_encoder"])
+def test_a_trained_cross_encoder_is_a_plain_transformers_model(build, request, tmp_path, model):
+    trainer = build("rlhr", request.getfixturevalue(model))
+    before = weights(trainer.model)
+    assert not torch.equal(trained(trainer), before)
+    trainer.save_model(tmp_path / "model")
+    plain, report = AutoModelForSequenceClassification.from_pretrained(tmp_path / "model", output_loading_info=True)
+    assert not report["missing_keys"]
+    assert any(torch.equal(plain.classifier.weight, own) for own in trainer.model.parameters())
+
+
+@every_stage
+def test_an_unseen_label_is_never_scored_in_training(build, sigmoid_embedding, shops, monkeypatch, stage, options):
+    with pytest.warns(UserWarning, match="Dropped 6 of 18 training rows"):
+        trainer = build(stage, sigmoid_embedding, unseen=["Restaurants"], num_train_epochs=3, **options)
+    asked, scorer = set(), trainer.model.scorer
+
+    def spy(texts, taxonomy):
+        assert not any("fish" in text or "cheese" in text for text in texts)
+        score = scorer(texts, taxonomy)
+        return lambda pairs: (asked.update(pairs[:, 1].tolist()), score(pairs))[1]
+
+    monkeypatch.setattr(trainer.model, "scorer", spy)
+    assert trainer.train().metrics["train_dropped_rows"] == 6
+    assert {shops.ids[label] for label in asked} == set(shops) - {"Restaurants", "Pizza", "Sushi"}
+
+
+@every_stage
+def test_accumulated_batches_match_one_large_batch(build, sigmoid_embedding, stage, options):
+    # Plain SGD without clipping shows a wrong scale, which Adam would hide. 18 rows leave a short last batch.
+    options = options | {"optim": "sgd", "max_grad_norm": 0, "disable_dropout": True}
+    large = build(stage, sigmoid_embedding, per_device_train_batch_size=12, **options)
+    before = weights(large.model)
+    moved = trained(large) - before
+    small = build(stage, sigmoid_embedding, per_device_train_batch_size=4, gradient_accumulation_steps=3, **options)
+    assert (trained(small) - before - moved).norm() < 0.01 * moved.norm()
+
+
+@pytest.mark.parametrize("stage", ["flat", "rlhr"])
+def test_the_seed_decides_the_result(build, tiny_encoder, stage):
+    first, again, other = (trained(build(stage, tiny_encoder, seed=seed)) for seed in (1, 1, 2))
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+
+
+@pytest.mark.parametrize("stage", ["flat", "rlhr"])
+def test_mixed_precision_trains_every_layer_and_keeps_float32_weights(build, tiny_nli, stage):
+    trainer = build(stage, tiny_nli, bf16=True)
+    layer = next(part for name, part in trainer.model.named_modules() if name.endswith("intermediate.dense"))
+    before, computed = layer.weight.detach().clone(), set()
+    layer.register_forward_hook(lambda module, inputs, output: computed.add(output.dtype))
+    trainer.train()
+    assert computed == {torch.bfloat16}
+    assert layer.weight.dtype == torch.float32
+    assert not torch.equal(layer.weight, before)
+    computed.clear()
+    build(stage, trainer.model).train()
+    assert computed == {torch.float32}
+
+
+@pytest.mark.parametrize("checkpoint", [3, 4], ids=["between epochs", "within an epoch"])
+@pytest.mark.parametrize(("stage", "options"), [("flat", {}), ("rlhr", {"baseline": "last-epoch"})], ids=str)
+def test_a_killed_run_resumes_to_the_same_end(build, tiny_nli, tmp_path, stage, options, checkpoint):
+    options = options | {"num_train_epochs": 3, "disable_dropout": False}
+    unbroken = build(stage, tiny_nli, **options)
+    expected = trained(unbroken)
+    options |= {"save_strategy": "steps", "save_steps": checkpoint}
+    with pytest.raises(KeyboardInterrupt):
+        build(stage, tiny_nli, callbacks=[AfterStep(checkpoint + 2, kill)], **options).train()
+    (tmp_path / "run" / "checkpoint-5").mkdir()  # as if the kill had come while saving
+    resumed = build(stage, tiny_nli, **options)
+    assert torch.equal(trained(resumed, resume_from_checkpoint=True), expected)
+    if stage == "rlhr":
+        assert resumed.baseline == unbroken.baseline != 0
+
+
+def test_the_baseline_is_the_mean_reward_of_the_last_epoch(build, tiny_nli):
+    trainer = build("rlhr", tiny_nli, baseline="last-epoch", num_train_epochs=3, logging_strategy="epoch")
+    trainer.train()
+    logs = [entry for entry in trainer.state.log_history if "reward" in entry]
+    assert [entry["baseline"] for entry in logs] == pytest.approx([0, logs[0]["reward"], logs[1]["reward"]])
+
+
+@pytest.mark.parametrize("step", [2, 3], ids=["before a save", "before a loss"])
+@pytest.mark.parametrize("stage", ["flat", "rlhr"])
+def test_a_broken_model_stops_the_run_and_spares_the_last_checkpoint(build, tiny_nli, tmp_path, stage, step):
+    def poison(model):
+        next(model.parameters()).data.fill_(math.nan)
+
+    saving = {"save_strategy": "steps", "save_steps": 2, "save_total_limit": 1, "num_train_epochs": 3}
+    trainer = build(stage, tiny_nli, callbacks=[AfterStep(step + 2, poison)], **saving)
+    with pytest.raises(FloatingPointError, match="weights are not finite" if step == 2 else "loss is not finite"):
+        trainer.train()
+    [checkpoint] = (tmp_path / "run").glob("checkpoint-*")
+    assert weights(load_matcher(str(checkpoint))).isfinite().all()
+
+
+def test_early_stopping_and_the_best_model_follow_a_zero_shot_figure(build, tiny_embedding, texts, tmp_path):
+    trainer = build(
+        "flat",
+        tiny_embedding,
+        unseen=["Sushi"],
+        eval_dataset=datasets.Dataset.from_list(texts),
+        callbacks=[EarlyStoppingCallback(2)],
+        compute_metrics=lambda output: {"rows": len(output.predictions)},
+        num_train_epochs=30,
+        eval_strategy="epoch",
+        save_strategy="epoch",
+        load_best_model_at_end=True,
+        metric_for_best_model="unseen_example_f1",
+        tune_thresholds=False,
+    )
+    final = trained(trainer)
+    logs = [entry for entry in trainer.state.log_history if "eval_unseen_macro_f1" in entry]
+    assert 3 <= len(logs) < 30
+    assert logs[0]["eval_rows"] == 18
+    assert trainer.evaluate()["eval_unseen_example_f1"] == max(entry["eval_unseen_example_f1"] for entry in logs)
+    assert torch.equal(final, weights(load_matcher(trainer.state.best_model_checkpoint)))
+    trainer.save_model()
+    assert (tmp_path / "run" / "checkpoint-3" / "trainer_state.json").is_file()
+
+
+def test_frozen_layers_and_short_inputs_last_for_one_run(build, tiny_nli):
+    trainer = build("flat", tiny_nli, frozen_layers=1, train_max_length=12, hypothesis_template="{}")
+    before = {name: value.detach().clone() for name, value in trainer.model.named_parameters()}
+    limit, lengths = trainer.model.settings.max_length, []
+    embedding = next(part for part in trainer.model.modules() if isinstance(part, torch.nn.Embedding))
+    embedding.register_forward_hook(lambda module, inputs, output: lengths.append(output.shape[1]))
+    trainer.train_dataset[0]["text"] = "good bread " * 20
+    trainer.train()
+    moved = {name for name, value in trainer.model.named_parameters() if not torch.equal(value, before[name])}
+    assert moved and not any("embeddings" in name or "layer.0" in name for name in moved)
+    assert max(lengths) == 12 + 4  # the label's one token, and three special ones
+    assert trainer.model.settings.max_length == limit
+    assert all(parameter.requires_grad for parameter in trainer.model.parameters())
+
+
+def test_the_head_has_its_own_learning_rate(build, tiny_embedding):
+    trainer = build("flat", tiny_embedding, objective="sigmoid", learning_rate=0, head_learning_rate=0.1)
+    before = {parameter: parameter.detach().clone() for parameter in trainer.model.parameters()}
+    trainer.train()
+    moved = {parameter for parameter, old in before.items() if not torch.equal(parameter, old)}
+    assert moved and moved <= set(trainer.model.head_parameters())
+
+
+def test_unset_fields_take_the_matchers_defaults():
+    defaults = {"learning_rate": 1e-4, "negatives": "hard", "rlhr": {"num_train_epochs": 2}}
+    flat = HierarchyConfig(negatives="all")
+    filled, rlhr = flat.with_defaults(defaults), RLHRConfig().with_defaults(defaults)
+    assert (filled.learning_rate, filled.negatives, filled.num_negatives, flat.learning_rate) == (1e-4, "all", 10, None)
+    assert (rlhr.learning_rate, rlhr.num_train_epochs) == (pytest.approx(1e-5), 2)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"train_dataset": [("wine", ["Wineries"]), ("fish", ["Suchi"])]}, r"(?i)row \d.*'Suchi'.*'Sushi'"),
+        ({"train_dataset": []}, "training set: There are no rows"),
+        ({"train_dataset": {"text": ["wine"]}}, "label"),
+        ({"train_dataset": [("fish", ["Sushi"])], "unseen": ["Restaurants"]}, "All 1 training rows have an unseen"),
+        ({"unseen": ["Food", "Arts", "Books"]}, "Every label is unseen"),
+        ({"unseen": ["Musems"]}, "Did you mean 'Museums'"),
+        ({"taxonomy": None}, "Pass `taxonomy=`"),
+        ({"negatives": "easy"}, "negatives is 'easy'. Choose one of uniform"),
+        ({"num_negatives": 0}, "num_negatives is 0"),
+    ],
+)
+def test_mistakes_stop_the_run_before_it_starts(build, tiny_embedding, options, message):
+    with pytest.raises(ValueError, match=message):
+        build("flat", tiny_embedding, **options)
+
+
+def test_plain_training_arguments_are_refused_by_name(tiny_embedding, shops, tmp_path):
+    with pytest.raises(TypeError, match="Give it a HierarchyConfig"):
+        HierarchyTrainer(tiny_embedding, TrainingArguments(str(tmp_path)), taxonomy=shops)
