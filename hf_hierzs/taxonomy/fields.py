@@ -34,10 +34,12 @@ _ROLES = {
     "depth": "level tier depth lvl lv l layer ebene stufe niveau nivel livello poziom уровень",
     "rank": "category categories cat class group division section sector industry department domain area field topic "
     "theme subject segment family commodity brick type kind genre discipline intent issue reason product item aisle "
+    "team queue topics "
     "kingdom phylum order genus species chapter kategorie bereich thema gruppe abteilung klasse categorie domaine "
     "famille groupe rayon rubrique classe categoria tema familia grupo departamento seccion clase категория",
 }
 _WORDS = {word: (role, rank) for role, words in _ROLES.items() for rank, word in enumerate(words.split())}
+_ORDINALS = ("", "first", "second", "third", "fourth", "fifth", "sixth")
 _SUB = re.compile(r"^(?:sub|unter|sous|sotto|под)")
 _PREFIXES = {"sub", "unter", "sous", "sotto", "под"}
 _LANGUAGE_NAMES = """en eng english, fr fra fre french francais, de deu ger german deutsch, es spa spanish espanol,
@@ -93,6 +95,8 @@ def describe(header: str) -> Field:
     for end in (-1, 0):
         if words and not language and words[end] in _LANGUAGES:
             language = _LANGUAGES[words.pop(end)]
+    if len(words) == 2 and words[0] in _ORDINALS and _WORDS.get(words[1], ("",))[0] in ("depth", "rank"):
+        words[0] = str(_ORDINALS.index(words[0]))
     numbers = [int(word) for word in words if word.isdecimal() and len(word) < 3]
     words = [word for word in words if not word.isdecimal()] or (["name"] if language else [])
     known = [_WORDS[word] for word in words if word in _WORDS]

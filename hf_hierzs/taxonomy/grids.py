@@ -75,7 +75,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> int | None:
             continue
         own = [cell for cell in filled if counts[cell] == 1]
         score = header_score(own if len(filled) < 3 else filled)
-        if score > best_score and own and _is_header(filled, score, only_titles, len(own) == len(filled)):
+        if score > best_score and _is_header(filled, score, only_titles, len(own) == len(filled)):
             best, best_score = i, score
         elif len(own) < len(filled) and not any(cell in rows[min(i + 1, len(rows) - 1)] for cell in filled[1:]):
             break
@@ -127,8 +127,10 @@ def _read_headless(rows: list[Row], layout: str | None, language: str | None) ->
     if layout not in ("edges", "child-parent", "levels") and (table := _keyed_table(rows, language)):
         return read_columns(table, layout)
     if layout is None:
-        rows = _without_unknown_header(rows)
-        layout = _choose_layout(rows)
+        body = _without_unknown_header(rows)
+        # Under a header, columns are levels unless the rows link up.
+        unlinked = {cells[0] for _, cells in body}.isdisjoint(cells[1] for _, cells in body)
+        rows, layout = body, "levels" if body is not rows and unlinked else _choose_layout(body)
     if layout == "edges":
         return from_edges(rows)
     if layout == "child-parent":

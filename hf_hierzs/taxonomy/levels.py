@@ -47,7 +47,7 @@ def numbered_levels(table: Columns) -> list[Level]:
     # "Category, Subcategory 1, Subcategory 2" numbers only some of its levels.
     if any(column.field.subs for column in chosen) or min(groups, default=0) == 2:
         first = [c for c in table.all if c.field.is_rank and c.field.number is None and c.field.role != "parent"]
-        for column in first:
+        for column in first + [column for column in table.having("depth") if "top" in column.field.stem]:
             groups[column.field.subs - 2].append(column)
     if len(groups) < 2 and not any(column.field.role == "depth" for column in chosen):
         return []

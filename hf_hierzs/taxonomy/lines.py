@@ -50,8 +50,13 @@ def read_lines(lines: Sequence[Line], layout: str | None) -> list[Entry]:
     """Read lines that are not blank, each with its number."""
     labels = [(line, text) for line, text in lines if not is_comment(text)]
     check_count(len(labels))
+    if len(labels) > 2 and set(labels[1][1].strip()) == {"="}:
+        labels = labels[2:]  # an underlined title
     if layout == "outline" or (not layout and not has_paths(lines) and is_outline(lines)):
         return read_outline(sorted(labels + _headings(lines)))
+    if not layout and not has_paths(lines) and len({indent(text) for _, text in labels}) > 1:
+        line, text = max(labels, key=lambda row: indent(row[1]))
+        warn(f"Read {text.strip()!r} as a top label. If it is a child, indent it by two spaces.", line)
     labels = _without_header([(line, tidy(text)) for line, text in labels])
     texts = [text for _, text in labels]
     if layout == "flat":

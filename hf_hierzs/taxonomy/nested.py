@@ -70,6 +70,10 @@ class _Walk:
         entry.line = line
         if not names and "name" in map(role, record):
             entry.name = ""
+        if unread := [
+            k for k, v in record.items() if role(k) == "rank" and isinstance(v, LISTS) and k not in children and v
+        ]:
+            warn(f"Keys of {entry.name!r} not read: {some(unread)}. If they hold labels, call them 'children'.", line)
         trail = self._add(entry, trail)
         for child_key in children:
             self.node(record[child_key], trail, line, text_keys(record))

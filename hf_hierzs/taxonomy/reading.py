@@ -147,6 +147,8 @@ def _delimiter(lines: list[Line], suffix: str, layout: str | None) -> str | None
         return "any" if is_table and len(widths) == 1 and widths != {0} else None
     if is_outline(lines) and not (is_table and mostly(re.search("[,;|]", text) for text in texts)):
         return None
+    if any("\t" in text.strip() for text in texts) and not (is_table and mostly("," in text for text in texts)):
+        return "\t"
     for mark in ";|,":
         split = [text.split(mark) for text in texts if mark in text]
         firsts = Counter(cells[0] for cells in split)

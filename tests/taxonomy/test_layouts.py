@@ -150,6 +150,8 @@ CASES = {
     "any-word.csv": ("Taso 1,Taso 2,Taso 3\n" + LEVEL_ROWS, PATHS),
     "reversed.csv": ("L3,L2,L1\n,Refund,Billing\n,Café,Billing\nVery late,Late,Shipping\n", PATHS),
     "subs.csv": ("Category,Subcategory,Sub-subcategory\n" + LEVEL_ROWS, PATHS),
+    "ordinals.csv": ("Top level,Second level,Third level\n" + LEVEL_ROWS, PATHS),
+    "underlined.txt": ("Topics\n======\n\nBilling\n- Refund\n- Café\nShipping\n- Late\n  - Very late\n", PATHS),
     "ranks.csv": ("Department,Shelf,Product type\n" + LEVEL_ROWS, PATHS),
     "merged-cells.csv": ("Tier 1,Tier 2,Tier 3\nBilling,Refund\n,Café\nShipping\n,Late\n,,Very late\n", PATHS),
     "bare-levels.csv": (LEVEL_ROWS, PATHS),
@@ -300,6 +302,8 @@ def test_the_parent_column_wins_over_the_levels_unless_it_is_unusable(read):
     [
         ("Food > Wine\nArts > Wine\n", "Names repeat.*'Wine'", 4),
         ("name,parent\nA,\nB,\nOther,A\nOther,B\n", "one label with several parents: 'Other'", 3),
+        ("Billing\n Refund\nPost\n", "line 2: Read 'Refund' as a top label", 3),
+        ('{"name": "A", "topics": ["x"], "children": [{"name": "B"}]}', "Keys of 'A' not read: 'topics'", 2),
         ("Root\tC1\tC2\nC1\tC11\n", "Names are codes for 3 of 3", 3),
         ("Billing > Refund\nbilling > VAT\nBilling > Fees\n", "another spelling.*'billing'", 4),
         ("Billing\tRefund\nbilling\tVAT\nBilling\tFees\n", "another spelling.*'billing'", 4),
@@ -322,3 +326,11 @@ def test_catch_alls_in_two_branches_are_two_labels(read):
 def test_an_outline_may_describe_its_labels(read):
     taxonomy = read("- Billing\n  - **Refund:** the customer wants money back\n")
     assert taxonomy["Billing > Refund"].description == "the customer wants money back"
+
+
+def test_labels_may_be_called_like_the_headers(read):
+    assert read("ID,Name,Parent\n1,Name,\n2,Parent,1\n3,ID,1\n", "t.csv").names == ("Name", "Parent", "ID")
+
+
+def test_one_edge_among_many_lone_names_is_an_edge(read):
+    assert read("Humor\nPoetry\nFood\tWine\nArt\nMusic\n")["Wine"].parents == ("Food",)
