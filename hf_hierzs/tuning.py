@@ -1,5 +1,6 @@
 """Choosing thresholds and a link's calibration from scores and gold labels."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -70,7 +71,7 @@ def precision_threshold(
     return None
 
 
-def calibrate(link: Link, logits: np.ndarray, gold: np.ndarray, taxonomy: Taxonomy) -> Link:
+def calibrate(link: Link, scores_under: Callable[[Link], np.ndarray], gold: np.ndarray) -> Link:
     """Return `link` with the two numbers that minimise log loss: scale and shift, or for softmax scale and draws."""
 
     def moved(step: np.ndarray) -> Link:
@@ -79,10 +80,10 @@ def calibrate(link: Link, logits: np.ndarray, gold: np.ndarray, taxonomy: Taxono
             return replace(link, scale=scale, shift=link.shift + float(step[1]))
         return replace(link, scale=scale, draws=link.draws * float(np.exp(step[1])))
 
-    known = ~np.isnan(logits)
+    known = ~np.isnan(scores_under(link))
 
     def loss(step: np.ndarray) -> float:
-        scores = moved(step)(logits, taxonomy)
+        scores = scores_under(moved(step))
         likelihood = np.where(gold, scores, 1 - scores)[known]
         # The last term holds a handful of texts to the link as it was.
         return float(-np.log(likelihood + 1e-5).sum(dtype=np.float64) + 5 * step[0] ** 2 + step[1] ** 2)

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -19,6 +20,23 @@ from .tokens import Tokens
 
 Scorer = Callable[[torch.Tensor | None], torch.Tensor]
 """Maps `[pairs, 2]` of (text, label) indices to their logits, or None to `[texts, labels]` logits."""
+
+
+@dataclass(frozen=True)
+class Labeled:
+    texts: list[str]
+    gold: np.ndarray
+    """`[texts, labels]` booleans, ancestors included."""
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What `fit` was given. A part that was not given is empty."""
+
+    taxonomy: Taxonomy
+    train: Labeled
+    validation: Labeled
+    unlabeled: list[str]
 
 
 class Matcher(PreTrainedModel):
@@ -82,6 +100,15 @@ class Matcher(PreTrainedModel):
     def prepare_for_training(self, taxonomy: Taxonomy, label_sets: Sequence[Sequence[int]], link: str) -> None:
         """Get ready to learn `label_sets`, the label indices of each training text, under this kind of link."""
         self.update(link=link, target_precision=None, rename=())
+
+    def learn(self, lesson: Lesson, settings: Settings, runtime: Runtime) -> bool:
+        """Learn what this kind can with its encoder frozen, and say whether the examples were used."""
+        if lesson.unlabeled:
+            raise ValueError(
+                f"A model of the architecture {self.kind!r} cannot learn from unlabelled texts. Leave them out, or fit "
+                "an embedding model and give it this one as its reranker."
+            )
+        return False
 
     def check_usable(self) -> None:
         """Raise a ValueError if this model would classify at random."""

@@ -11,9 +11,9 @@ from transformers import PreTrainedModel
 
 from ..links import Link
 from ..taxonomy import Taxonomy
-from . import topics
+from . import adapting, topics
 from .adapter import Adapter, Evidence, hashed_counts
-from .base import Scorer, select
+from .base import Lesson, Scorer, select
 from .checkpoint import Checkpoint
 from .label_texts import is_catch_all, weighted_texts
 from .mentions import mentions_of
@@ -50,7 +50,19 @@ class EmbeddingMatcher(SentenceEncoder):
     """The logit is `(similarity + mention bonus - inner penalty - origin) / temperature`, then any fitted adapter."""
 
     kind = "embedding"
-    training_defaults: ClassVar[dict[str, Any]] = {}
+    training_defaults: ClassVar[dict[str, Any]] = {
+        "objective": "softmax",
+        "negatives": "siblings",
+        "num_negatives": 1,
+        "learning_rate": 1e-4,
+        "head_learning_rate": 1e-2,
+        "num_train_epochs": 1.0,
+        "per_device_train_batch_size": 32,
+        "train_max_length": 128,
+        "disable_dropout": True,
+        "fit": True,
+        "sigmoid": {"negatives": "uniform", "num_negatives": 10},
+    }
 
     def __init__(
         self, config: Any, tokenizer: Any, options: Mapping[str, Any], backbone: PreTrainedModel | None = None
@@ -77,17 +89,31 @@ class EmbeddingMatcher(SentenceEncoder):
     def recipe(self) -> Recipe:
         return Recipe(**self.options["recipe"])
 
-    def adapt(self, adapter: Adapter | None, taxonomy: Taxonomy | None) -> None:
+    def adapt(self, adapter: Adapter, taxonomy: Taxonomy) -> None:
         """Take on what was learned about the labels of `taxonomy`."""
-        self.adapter, self.learned = adapter and adapter.to(self.device), taxonomy
-        self.options["adapter"] = adapter and list(adapter.offsets.shape)
+        self.adapter, self.learned = adapter, taxonomy
+        self.options["adapter"] = list(adapter.offsets.shape)
+
+    def learn(self, lesson: Lesson, settings: Settings, runtime: Runtime) -> bool:
+        if not lesson.train.texts and not lesson.unlabeled:
+            return False
+        taxonomy, size = lesson.taxonomy, self.sentence_pooling.size
+        adapter = self._adapter_for(taxonomy, settings) or Adapter(len(taxonomy), size).to(self.device)
+        features = size + adapting.buckets(taxonomy) if lesson.train.texts and len(adapter.center) == size else 0
+
+        def read(texts: Sequence[str]) -> list[Evidence]:
+            chunks = (texts[start : start + 1024] for start in range(0, len(texts), 1024))
+            return [self.evidence(chunk, taxonomy, settings, runtime, features) for chunk in chunks]
+
+        self.adapt(adapting.learn(adapter, lesson, read, self.recipe.temperature), taxonomy)
+        return bool(lesson.train.texts)
 
     def head_parameters(self) -> Iterator[nn.Parameter]:
         return self.logit_head.parameters()
 
     def prepare_for_training(self, taxonomy: Taxonomy, label_sets: Sequence[Sequence[int]], link: str) -> None:
-        if self.adapter is not None and self.learned is not None:
-            self.adapt(self.adapter.moved(self.learned, taxonomy, self.settings.rename), taxonomy)
+        if adapter := self._adapter_for(taxonomy, self.settings):
+            self.adapt(adapter, taxonomy)
         if link != self.settings.link.kind:
             with torch.no_grad():
                 self.logit_head["bias"] += SIGMOID_BIAS if link == "sigmoid" else -SIGMOID_BIAS
@@ -228,13 +254,15 @@ class EmbeddingMatcher(SentenceEncoder):
     def _logits(
         self, evidence: Evidence, taxonomy: Taxonomy, settings: Settings, labels: torch.Tensor | slice = slice(None)
     ) -> torch.Tensor:
+        adapter = self._adapter_for(taxonomy, settings)
+        return evidence.logits if adapter is None else adapter(evidence, labels)
+
+    def _adapter_for(self, taxonomy: Taxonomy, settings: Settings) -> Adapter | None:
         adapter, learned = self.adapter, self.learned
         if adapter is None or learned is None:
-            return evidence.logits
-        key = (taxonomy, settings.rename, self.device)
-        return self.cache.get("adapters", key, lambda: adapter.moved(learned, taxonomy, settings.rename))(
-            evidence, labels
-        )
+            return None
+        key = (adapter, taxonomy, settings.rename, self.device)
+        return self.cache.get("adapters", key, lambda: adapter.moved(learned, taxonomy, settings.rename))
 
 
 def _is_inner(taxonomy: Taxonomy) -> torch.Tensor:

@@ -1,0 +1,46 @@
+"""Improve a model from unlabelled texts, examples or validation data, with its encoder frozen."""
+
+import argparse
+import sys
+
+from ..data.examples import Examples, read_examples
+from ..files.atomic import check_writable
+from ..fitting import fit
+from ..taxonomy import Taxonomy
+from . import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--train", metavar="FILE", help="texts with labels; any number will do")
+    parser.add_argument("--validation", metavar="FILE", help="other texts with labels, to calibrate on")
+    parser.add_argument("--unlabeled", metavar="FILE", help="texts like those to be classified")
+    parser.add_argument(
+        "--target-precision", type=float, metavar="X", help="answer only where this precision holds on --validation"
+    )
+    parser.add_argument("--output", metavar="DIR", required=True, help="the folder to save the model in")
+    options.add_taxonomy_arguments(parser)
+    options.add_file_arguments(parser)
+    options.add_pipeline_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    if not (args.train or args.validation or args.unlabeled):
+        raise ValueError("There is nothing to fit on. Give --train, --validation or --unlabeled.")
+    check_writable(args.output, folder=True)
+    taxonomy = options.load_taxonomy(args, args.train or args.validation or args.unlabeled)
+    classify = None if taxonomy else options.build_pipeline(args, None)
+    taxonomy = taxonomy or (classify and classify.taxonomy)
+    data = {name: _read(args, name, taxonomy) for name in ("train", "validation", "unlabeled")}
+    fitted = fit(classify or options.build_pipeline(args, taxonomy), **data, target_precision=args.target_precision)
+    fitted.save_pretrained(args.output)
+    print(f"Saved to {args.output}. Use it with --model {args.output}", file=sys.stderr)
+
+
+def _read(args: argparse.Namespace, name: str, taxonomy: Taxonomy | None) -> Examples | None:
+    if (source := getattr(args, name)) is None:
+        return None
+    if name == "unlabeled":
+        return read_examples(
+            source, split="train", labeled=False, **options.file_options(args) | {"label_column": None}
+        )
+    return read_examples(source, taxonomy, split=name, **options.file_options(args))

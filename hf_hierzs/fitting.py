@@ -1,0 +1,150 @@
+"""Improving a pipeline from whatever data there is, with its encoder frozen."""
+
+import copy
+import warnings
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from . import scoring
+from .arguments import as_text
+from .data.examples import read_examples
+from .links import Link
+from .matchers import Matcher, Settings
+from .matchers.adapting import path_ends
+from .matchers.base import Labeled, Lesson
+from .pipeline import Job, ZeroShotHierarchicalPipeline
+from .taxonomy import Taxonomy
+from .tuning import calibrate, precision_threshold, tune_thresholds
+
+MAX_UNLABELED = 50_000
+FEWEST_FOR_THRESHOLDS = 30
+NEVER = 2.0
+
+
+def fit(
+    classify: ZeroShotHierarchicalPipeline,
+    train: Any = None,
+    validation: Any = None,
+    unlabeled: Any = None,
+    target_precision: float | None = None,
+) -> ZeroShotHierarchicalPipeline:
+    """Return an improved copy of a pipeline that has a taxonomy. The encoder stays frozen and `classify` unchanged.
+
+    Data may be a file, a dataset, a DataFrame, a dict of columns, or a list of dicts, of (text, labels) or of texts.
+
+    Args:
+        train: Examples, with `text` and `labels`; any number will do. Labels that have none stay reachable.
+        validation: Other examples, on which scores are calibrated and thresholds chosen.
+        unlabeled: Texts like those to be classified. At most 50,000 are used, spread over all.
+        target_precision: Answer only as deep as this share of the paths is right on `validation`. Results then carry
+            `needs_review`, which is true for the texts that get no answer.
+    """
+    if not isinstance(classify, ZeroShotHierarchicalPipeline):
+        raise TypeError(f"fit takes a zero-shot-hierarchical-classification pipeline, not a {type(classify).__name__}.")
+    if train is None and validation is None and unlabeled is None:
+        raise ValueError("There is nothing to fit on. Give train, validation or unlabeled.")
+    if target_precision is not None and not 0 < target_precision < 1:
+        raise ValueError(f"target_precision must lie between 0 and 1, as 0.9 does, not {target_precision!r}.")
+    if target_precision is not None and validation is None:
+        raise ValueError("A target precision is measured on validation data. Give validation as well.")
+    job = classify._job({})
+    if (taxonomy := job.taxonomy) is None:
+        raise ValueError("fit needs the pipeline's taxonomy. Pass taxonomy=... to pipeline(...).")
+    lesson = Lesson(
+        taxonomy, _labeled(train, taxonomy, "train"), _labeled(validation, taxonomy, "validation"), _texts(unlabeled)
+    )
+    if not lesson.train.gold.any(axis=1).all():
+        # A row without labels teaches no label, but is still a text like the others.
+        kept = lesson.train.gold.any(axis=1)
+        lesson = replace(
+            lesson, train=Labeled(np.array(lesson.train.texts, object)[kept].tolist(), lesson.train.gold[kept])
+        )
+
+    matcher, settings = copy.deepcopy(classify.model.viewed_with(job.settings, None, None)), job.settings
+    with torch.no_grad():
+        learned = matcher.learn(lesson, settings, job.runtime)
+    if learned or lesson.unlabeled:
+        settings = _after_learning(settings, lesson, classify.model.settings)
+    checks = lesson.validation if lesson.validation.texts or learned else lesson.train
+    if checks.texts:
+        settings = _calibrated(matcher, replace(job, settings=settings), checks, target_precision)
+    matcher.settings, matcher.taxonomy, matcher.reranker = settings, taxonomy, job.reranker
+    return ZeroShotHierarchicalPipeline(
+        model=matcher, device=classify.device, return_all_scores=job.return_all_scores, **asdict(job.runtime)
+    )
+
+
+def _labeled(source: Any, taxonomy: Taxonomy, split: str) -> Labeled:
+    if source is None:
+        return Labeled([], np.zeros((0, len(taxonomy)), dtype=bool))
+    examples = read_examples(source, taxonomy, split=split)
+    rows = [(text, labels) for text, labels in zip(examples.texts, examples.labels or [], strict=True) if text.strip()]
+    if not any(labels for _, labels in rows):
+        raise ValueError(f"No row of {split} has both a text and a label. Give texts without labels as unlabeled.")
+    return Labeled([as_text(text, 0) for text, _ in rows], np.array([taxonomy.mask(labels) for _, labels in rows]))
+
+
+def _texts(source: Any) -> list[str]:
+    if source is None:
+        return []
+    texts = [as_text(text, 0) for text in read_examples(source, split="train", labeled=False).texts if text.strip()]
+    if not texts:
+        raise ValueError("Every text of unlabeled is empty. Check the text column.")
+    return texts[:: -(-len(texts) // MAX_UNLABELED)]
+
+
+def _after_learning(settings: Settings, lesson: Lesson, saved: Settings) -> Settings:
+    """Drop what was tuned for the old scores, and expect as many paths a text as the examples have."""
+    link = replace(settings.link, scale=1.0)
+    if lesson.train.texts and link.kind == "softmax":
+        link = replace(link, draws=float(path_ends(lesson.train.gold, lesson.taxonomy).sum(axis=1).mean()))
+    if saved.target_precision is not None and not lesson.validation.texts:
+        warnings.warn("The target precision no longer holds, and is dropped. Fit again with validation.", stacklevel=3)
+    threshold = None if settings.threshold == saved.threshold else settings.threshold
+    return settings.updated(link=link, threshold=threshold, target_precision=None, rename=())
+
+
+def _calibrated(matcher: Matcher, job: Job, checks: Labeled, target: float | None) -> Settings:
+    taxonomy, settings = job.labels, job.settings.updated(threshold=None, target_precision=target)
+    gold = checks.gold[:, [(job.taxonomy or taxonomy).index[label] for label in taxonomy.ids]]
+    parts = [
+        scoring.topic_logits(matcher, texts, taxonomy, settings, job.runtime, job.reranker)
+        for texts in scoring.chunks(checks.texts, taxonomy)
+    ]
+
+    def scores_under(link: Link) -> np.ndarray:
+        return np.concatenate([scoring.linked(*part, taxonomy, settings.updated(link=link)) for part in parts])
+
+    link = settings.link
+    if link.kind == "softmax":
+        # Texts that have a label should not be told "none of these", beyond the odd one.
+        best = np.concatenate(
+            [np.maximum.reduceat(z.max(axis=1), np.flatnonzero(np.diff(o, prepend=-1))) for z, o, _ in parts]
+        )
+        weakest = float(np.quantile(best[gold.any(axis=1)], 0.01)) if gold.any() else np.inf
+        link = replace(link, shift=max(0.0, link.luck(len(taxonomy)) + 0.5 - weakest))
+    link = calibrate(link, scores_under, gold)
+    scores, settings = scores_under(link), settings.updated(link=link)
+    if len(gold) >= FEWEST_FOR_THRESHOLDS:
+        settings = settings.updated(**tune_thresholds(scores, gold, taxonomy))
+    if target is None:
+        return settings
+    cut = precision_threshold(
+        scores,
+        gold,
+        taxonomy,
+        target,
+        decoding=settings.decoding,
+        rollback_thresholds=settings.rollback_thresholds,
+        multi_label=settings.multi_label,
+    )
+    if cut is None:
+        warnings.warn(
+            f"No threshold reaches a precision of {target} on these {len(gold)} validation texts, so every text will "
+            "be marked for review. Give more validation texts or some examples, or lower the target.",
+            stacklevel=3,
+        )
+    return settings.updated(threshold=NEVER if cut is None else cut)

@@ -1,0 +1,180 @@
+"""Learning an adapter from unlabelled texts and from examples. The evidence comes in chunks of texts."""
+
+import copy
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import torch
+from torch import nn
+
+from ..taxonomy import Taxonomy
+from .adapter import Adapter, Evidence
+from .base import Lesson
+
+# Hashed token counts catch brands and jargon that a sentence vector blurs. Many labels get fewer buckets.
+MAX_BUCKETS = 2039
+MAX_WEIGHTS = 8_000_000
+
+# Unlabelled texts: how much of a label's pull on the average text is removed, and how far it moves to its centroid.
+CENTERING, ROUNDS, SHARPNESS, PULL, PULL_PRIOR = 0.7, 3, 1.5, 0.6, 3.0
+# Examples: the same pull, and the penalties that hold each kind of weight to the zero-shot model.
+EXAMPLE_PULL, EXAMPLE_PULL_PRIOR = 0.2, 2.0
+OFFSET_PENALTY, MAP_PENALTY, BIAS_PENALTY, GAIN_PENALTY = 0.05, 0.1, 0.1, 0.05
+STEPS = 30
+# Labels without examples get this share of what examples add to a right label, unless validation data can tell.
+NOVELTY, FEWEST_NOVEL = 0.5, 10
+
+
+def buckets(taxonomy: Taxonomy) -> int:
+    return min(MAX_BUCKETS, MAX_WEIGHTS // len(taxonomy))
+
+
+def learn(
+    adapter: Adapter, lesson: Lesson, read: Callable[[Sequence[str]], list[Evidence]], temperature: float
+) -> Adapter:
+    """Return `adapter` improved by the unlabelled texts and then by the examples."""
+    taxonomy, train, validation = lesson.taxonomy, lesson.train, lesson.validation
+    if lesson.unlabeled:
+        adapter = learn_unlabeled(adapter, read(lesson.unlabeled), temperature)
+    if train.texts:
+        adapter = learn_examples(adapter, read(train.texts), train.gold, taxonomy, temperature)
+        ends = path_ends(validation.gold, taxonomy)
+        is_novel = (ends & ~adapter.has_examples.cpu().numpy()).any(axis=1)
+        if is_novel.sum() >= FEWEST_NOVEL:
+            adapter.novelty = _tuned_novelty(adapter, read(validation.texts), ends, is_novel)
+    return adapter
+
+
+def _tuned_novelty(
+    adapter: Adapter, chunks: Sequence[Evidence], ends: np.ndarray, is_novel: np.ndarray
+) -> torch.Tensor:
+    """Return the novelty that serves the texts whose labels had no examples and the other texts equally well."""
+    logits = torch.cat([adapter(chunk) for chunk in chunks])
+    right = torch.from_numpy(ends).to(logits.device)
+
+    def quality(change: float) -> float:
+        shares = (2 * (logits + change * ~adapter.has_examples)).softmax(dim=1)
+        hits = (shares * right).sum(dim=1).cpu().numpy()
+        return sum(hits[kind].mean() for kind in (is_novel, ~is_novel) if kind.any())
+
+    # With novel texts alone nothing would hold the bonus back.
+    changes = np.arange(-4, 6.1 if (~is_novel).sum() >= FEWEST_NOVEL else 1.1, 0.25).tolist()
+    return adapter.novelty + max(changes, key=quality)
+
+
+def learn_unlabeled(adapter: Adapter, chunks: Sequence[Evidence], temperature: float) -> Adapter:
+    """Move each label toward the texts that it attracts, and away from those that every label does."""
+    start, vectors = _centered(adapter, chunks), chunks[0].label_vectors
+    size = vectors.shape[1]
+    start.bias = start.bias - CENTERING * (vectors - vectors.mean(dim=0)) @ start.center[:size] / temperature
+    adapter = start
+    for _ in range(ROUNDS):
+        shares = ((SHARPNESS * adapter(chunk)).softmax(dim=1) * _on_topic(chunk) for chunk in chunks)
+        adapter = _pulled(start, chunks, shares, PULL, PULL_PRIOR, temperature)
+    return adapter
+
+
+def _on_topic(chunk: Evidence) -> torch.Tensor:
+    """Weigh down texts that fit no label, so that spam in the pile does not become what a label means."""
+    return (chunk.logits.amax(dim=1, keepdim=True) + 1).sigmoid()
+
+
+def learn_examples(
+    adapter: Adapter, chunks: Sequence[Evidence], gold: np.ndarray, taxonomy: Taxonomy, temperature: float
+) -> Adapter:
+    """Fit a softmax over the labels that have examples, whose weights shrink toward `adapter`'s.
+
+    A label's weights are the sum of its own, its ancestors', and a map of its vector that all labels share. Those
+    without examples are left out of the softmax, so nothing teaches the model to avoid them.
+    """
+    start, vectors = _centered(adapter, chunks), chunks[0].label_vectors
+    size, device = vectors.shape[1], vectors.device
+    ends = torch.from_numpy(path_ends(gold, taxonomy)).to(device).split([len(chunk.logits) for chunk in chunks])
+    seen = torch.from_numpy(gold.any(axis=0)).to(device)
+    ancestors = torch.from_numpy(np.stack(taxonomy.ancestry.nonzero()).astype(np.int64)).to(device)
+    shapes = (start.offsets.shape, (size, size), (len(taxonomy),), (3,))
+    own, shared, bias, gains = parameters = [torch.zeros(shape, device=device, requires_grad=True) for shape in shapes]
+    # The optimiser converges in few steps only if a unit of each parameter moves the logits about equally.
+    gain_units = torch.tensor([0.05, 1.0, 1.0], device=device)
+
+    def current() -> dict[str, torch.Tensor]:
+        inherited = start.offsets.index_add(0, ancestors[0], own[ancestors[1]])
+        mapped = nn.functional.pad(vectors @ shared, (0, own.shape[1] - size))
+        return {
+            "offsets": inherited + mapped,
+            "bias": start.bias + 0.3 * bias,
+            "gains": start.gains + gains * gain_units,
+        }
+
+    def closure() -> torch.Tensor:
+        optimizer.zero_grad()
+        weights = current()
+        # Chunks give their gradients to detached weights one by one, so memory holds a single chunk's graph.
+        leaves = {name: weight.detach().requires_grad_() for name, weight in weights.items()}
+        penalties = zip((OFFSET_PENALTY, MAP_PENALTY, BIAS_PENALTY, GAIN_PENALTY), parameters, strict=True)
+        penalty = sum(strength * parameter.square().sum() for strength, parameter in penalties) / len(gold)
+        total = penalty.detach()
+        for chunk, right in zip(chunks, ends, strict=True):
+            logits = torch.func.functional_call(start, leaves, (chunk,)).masked_fill(~seen, -1e4)
+            loss = -(_shares(right) * logits.log_softmax(dim=1)).sum() / len(gold)
+            loss.backward()
+            total = total + loss.detach()
+        torch.autograd.backward([penalty, *weights.values()], [None, *(leaf.grad for leaf in leaves.values())])
+        return total
+
+    optimizer = torch.optim.LBFGS(parameters, max_iter=STEPS, history_size=6, line_search_fn="strong_wolfe")
+    with torch.enable_grad():
+        optimizer.step(closure)
+    fitted = copy.deepcopy(start)
+    fitted.load_state_dict(current(), strict=False)
+    fitted = _pulled(fitted, chunks, map(_shares, ends), EXAMPLE_PULL, EXAMPLE_PULL_PRIOR, temperature)
+    fitted.has_examples = start.has_examples | seen
+    fitted.novelty = NOVELTY * _mean_gain(fitted, chunks, ends)
+    return fitted
+
+
+def path_ends(gold: np.ndarray, taxonomy: Taxonomy) -> np.ndarray:
+    """Keep the labels of `[texts, labels]` that have no marked descendant."""
+    return gold & (gold.astype(np.float32) @ taxonomy.ancestry < 2)
+
+
+def _shares(right: torch.Tensor) -> torch.Tensor:
+    return right / right.sum(dim=1, keepdim=True).clamp(min=1)
+
+
+def _mean_gain(adapter: Adapter, chunks: Sequence[Evidence], ends: Sequence[torch.Tensor]) -> torch.Tensor:
+    """Return how much more logit a right label gets than it would as a label without examples."""
+    gains = [
+        ((c.features - adapter.center) @ adapter.offsets.T + adapter.bias)[r] for c, r in zip(chunks, ends, strict=True)
+    ]
+    return torch.cat(gains).mean().clamp(min=0)
+
+
+def _centered(adapter: Adapter, chunks: Sequence[Evidence]) -> Adapter:
+    """Return an adapter that gives the same logits, but measures the chunks' features from their mean."""
+    mean = sum(chunk.features.sum(dim=0) for chunk in chunks) / sum(len(chunk.features) for chunk in chunks)
+    size = len(adapter.center)
+    centered = copy.deepcopy(adapter)
+    centered.bias = adapter.bias + adapter.offsets @ (mean[:size] - adapter.center)
+    centered.center, centered.offsets = mean, nn.functional.pad(adapter.offsets, (0, len(mean) - size))
+    return centered
+
+
+def _pulled(
+    adapter: Adapter,
+    chunks: Sequence[Evidence],
+    shares: Iterable[torch.Tensor],
+    pull: float,
+    prior: float,
+    temperature: float,
+) -> Adapter:
+    """Move each label's vector toward the centroid of its `shares` of the texts, the further the more it has."""
+    size = chunks[0].label_vectors.shape[1]
+    sums, counts = torch.zeros_like(chunks[0].label_vectors), torch.zeros_like(adapter.bias)
+    for chunk, share in zip(chunks, shares, strict=True):
+        sums += share.T @ (chunk.features - adapter.center)[:, :size]
+        counts += share.sum(dim=0)
+    pulled = copy.deepcopy(adapter)
+    weights = pull * counts / (counts + prior)
+    pulled.offsets[:, :size] += nn.functional.normalize(sums, dim=1) * weights[:, None] / temperature
+    return pulled
