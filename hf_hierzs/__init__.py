@@ -6,6 +6,7 @@ Importing this package registers the pipeline task "zero-shot-hierarchical-class
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .cooccurrence import init_from_cooccurrence
 from .decoding import rollback
 from .pipeline import ZeroShotHierarchicalPipeline
 from .registration import register
@@ -25,6 +26,7 @@ __all__ = [
     "Taxonomy",
     "ZeroShotHierarchicalPipeline",
     "fit",
+    "init_from_cooccurrence",
     "load_metric",
     "prepare_dataset",
     "rollback",

@@ -15,10 +15,22 @@ from .base import Matcher
 from .checkpoint import HUB_ARGUMENTS, Checkpoint
 from .cross_encoder import CrossEncoderMatcher
 from .embedding import EmbeddingMatcher
+from .extractors import HanMatcher, TransformerMatcher, XmlCnnMatcher
+from .label_vectors import CnnMatcher, LwanMatcher, ZagcnnMatcher
+from .word_vectors import WordConfig
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
-KINDS: tuple[type[Matcher], ...] = (EmbeddingMatcher, CrossEncoderMatcher)
+KINDS: tuple[type[Matcher], ...] = (
+    EmbeddingMatcher,
+    CrossEncoderMatcher,
+    CnnMatcher,
+    LwanMatcher,
+    ZagcnnMatcher,
+    XmlCnnMatcher,
+    HanMatcher,
+    TransformerMatcher,
+)
 ARCHITECTURES = {kind.kind: kind for kind in KINDS}
 
 
@@ -39,6 +51,8 @@ def load_matcher(
             raise ValueError(f"The model given is of the architecture {source.kind!r}, not {architecture!r}.")
         matcher = source
     else:
+        if source is None and options.get("word_vectors"):  # the file is all that is needed, so nothing is downloaded
+            source, fetching["config"] = "", WordConfig()
         checkpoint = Checkpoint(DEFAULT_MODEL if source is None else source, **fetching)
         saved = getattr(checkpoint.config, "hierzs", None) if checkpoint.model is None else None
         if saved and architecture in (None, saved.get("kind")):
@@ -48,7 +62,7 @@ def load_matcher(
             if unknown := options.keys() - inspect.signature(kind.from_checkpoint).parameters.keys():
                 raise ValueError(f"The architecture {kind.kind!r} has no option {min(unknown)!r}. Leave it out.")
             matcher = kind.from_checkpoint(checkpoint, **options)
-            matcher.update(base_model=checkpoint.hub_id)
+            matcher.update(base_model=None if options.get("word_vectors") else checkpoint.hub_id)
         matcher.eval()
     if not for_training:
         matcher.check_usable()
