@@ -2,81 +2,24 @@
 
 import argparse
 import json
-import warnings
-from typing import Any
 
-from ..data.bundle import dataset_unseen, is_dataset
-from ..data.examples import read_examples, read_predictions, read_unseen
-from ..labeling import Team, classify_in_chunks, launched_team, serve
 from ..metrics import compute_metrics
-from ..taxonomy import Taxonomy
-from . import options
-from .progress import counted, cut_texts_warning, progress_bar
+from . import runs
+from .progress import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="texts with gold labels: a file, a dataset folder or a Hub id")
-    parser.add_argument("--split", help="the dataset's split (default: test)")
-    parser.add_argument("--predictions", metavar="FILE", help="score this output of classify instead of a model")
-    parser.add_argument("--unseen", metavar="FILE", help="labels to score apart as well (default: the dataset's own)")
+    runs.add_arguments(parser, data="texts with gold labels")
     parser.add_argument("--json", action="store_true", help="print one JSON object of metrics")
-    options.add_taxonomy_arguments(parser)
-    options.add_pipeline_arguments(parser)
-    options.add_file_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    taxonomy = options.load_taxonomy(args, args.data)
-    with launched_team() as team:
-        if team.rank == 0:
-            _evaluate(args, taxonomy, team)
-        elif args.predictions is None:
-            serve(options.build_pipeline(args, taxonomy), team)
-
-
-def _evaluate(args: argparse.Namespace, taxonomy: Taxonomy | None, team: Team) -> None:
-    from_dataset = is_dataset(args.data)
-    reading: dict[str, Any] = options.file_options(args) | {"split": args.split or "test"}
-    unused = [name for name in options.pipeline_options(args) if name != "model" or taxonomy is not None]
-    if args.predictions is not None and unused:
-        raise ValueError(
-            f"--{unused[0].replace('_', '-')} has no effect on saved --predictions. Leave one of them out."
-        )
-    classify = None
-    if taxonomy is None:  # the model may bring one, but unreadable data should not have to wait for it
-        read_examples(args.data, labeled=None, **reading)
-        classify = options.build_pipeline(args, None)
-        taxonomy = classify.taxonomy
-    examples = read_examples(args.data, taxonomy, **reading)
-    if args.split and not from_dataset:
-        raise ValueError(f"--split is for a dataset folder or Hub id, and {args.data} is a file. Leave it out.")
-    unseen = args.unseen or (dataset_unseen(args.data) if from_dataset else None)
-    unseen = None if unseen is None else read_unseen(unseen, taxonomy)
-    if args.predictions is not None:
-        predictions = read_predictions(args.predictions, taxonomy, examples)
-    else:
-        predictions = _predict(classify or options.build_pipeline(args, taxonomy), examples.texts, team)
-    metrics = compute_metrics(predictions, examples.labels or [], taxonomy, unseen=unseen)
+    if (found := runs.load_run(args)) is None:
+        return
+    metrics = compute_metrics(found.predictions, found.examples.labels or [], found.taxonomy, unseen=found.unseen)
     if args.json:
         print(json.dumps(metrics))
         return
     width = max(map(len, metrics))
-    print(f"{counted(len(examples), 'text')}, {counted(len(taxonomy), 'label')}")
+    print(f"{counted(len(found.examples), 'text')}, {counted(len(found.taxonomy), 'label')}")
     print("\n".join(f"{key:<{width}}  {value:.4f}" for key, value in metrics.items()))
-
-
-def _predict(classify: Any, texts: list[str], team: Team) -> list[list[str]]:
-    predictions: list[list[str]] = []
-    num_cut, errors = 0, []
-    with progress_bar() as progress:
-        progress(0, len(texts))
-        for results in classify_in_chunks(classify, texts, team):
-            errors += [result["error"] for result in results if "error" in result]
-            num_cut += sum(bool(result.get("truncated")) for result in results)
-            predictions += [result["labels"] for result in results]
-            progress(len(predictions), len(texts))
-    if num_cut:
-        warnings.warn(cut_texts_warning(num_cut), stacklevel=1)
-    if errors:
-        warnings.warn(f"{counted(len(errors), 'text')} scored as having no label: {errors[0]}.", stacklevel=1)
-    return predictions

@@ -1,0 +1,163 @@
+"""What the page's buttons do. Each returns values for the page, and shows a mistake there as text."""
+
+import os
+import re
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ..decoding import checked_rollback_thresholds, checked_threshold
+from ..files import read_table
+from ..files.cells import as_text
+from ..labeling import open_job
+from ..labeling.job import Progress
+from ..taxonomy import Taxonomy
+from .editing import from_text, to_text
+from .explanation import Explanation, explain
+from .limits import Limits
+
+FORMATS = ("csv", "xlsx", "jsonl", "parquet")
+PREVIEW_ROWS = 8
+
+
+@dataclass(frozen=True)
+class Controls:
+    """The taxonomy box and the decoding settings, as the page holds them."""
+
+    taxonomy: str
+    threshold: str
+    decoding: str
+    rollback_thresholds: str
+    multi_label: bool
+
+    def arguments(self, limits: Limits) -> dict[str, Any]:
+        floors = [_number(part) for part in self.rollback_thresholds.replace(",", " ").split()]
+        return {
+            "threshold": checked_threshold(_number(self.threshold.strip().lower() or "auto")),
+            "rollback_thresholds": checked_rollback_thresholds(floors) if floors else None,
+            "decoding": self.decoding,
+            "multi_label": self.multi_label,
+            "taxonomy": from_text(self.taxonomy, limits),
+        }
+
+
+@dataclass
+class _Notes:
+    error: str = ""
+    warnings: list[str] = field(default_factory=list)
+
+
+class _Configured:
+    """A pipeline with one visitor's arguments, in the shape that a labelling job takes."""
+
+    fingerprint = ""  # it guards resuming, and each job here starts in a new folder
+
+    def __init__(self, classify: Any, arguments: dict[str, Any]) -> None:
+        self.classify, self.arguments, self.taxonomy = classify, arguments, arguments["taxonomy"]
+
+    def __call__(self, texts: list[str]) -> Any:
+        return self.classify(texts, **self.arguments)
+
+
+class Actions:
+    """Shared by all visitors, so it keeps nothing of theirs. Run one action at a time: warnings are process-wide."""
+
+    def __init__(self, classify: Any, limits: Limits, cache: Path) -> None:
+        self.classify, self.limits, self.cache = classify, limits, cache
+        environment = jinja2.Environment(
+            loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        )
+        self._views: Any = environment.get_template("views.jinja").module
+
+    def uploaded(self, name: str) -> Path:
+        """Return the path of an upload. Any other path or address that a request names is a ValueError."""
+        path = Path(os.path.normpath(name))
+        if not (path.is_relative_to(self.cache) and path.is_file()):
+            raise ValueError("That file was not uploaded to this page, or it has expired. Upload it again.")
+        return path
+
+    def open_taxonomy(self, upload: str, current: str) -> tuple[str, str]:
+        """Return the text for the box, which stays `current` if the file is refused, and a message."""
+        taxonomy = None
+        with self._noting() as notes:
+            self.limits.check_file(path := self.uploaded(upload))
+            read = Taxonomy.from_file(path)
+            self.limits.check_count(len(read), "labels", path.name)
+            taxonomy, current = read, to_text(read, path)
+        return current, str(self._views.opened(taxonomy, notes))
+
+    def try_text(self, text: str, controls: Controls, previous: Explanation | None) -> tuple[str, Explanation | None]:
+        """Return the result as HTML, and what to pass as `previous` next time."""
+        found = None
+        with self._noting() as notes:
+            self.limits.check_count(len(text), "characters", "The text")
+            arguments = controls.arguments(self.limits)
+            if text.strip():
+                found = explain(self.classify, text, arguments)
+        return str(self._views.result(found, previous, notes)), found or previous
+
+    def label_table(
+        self, upload: str | None, column: str, format: str, controls: Controls, progress: Progress
+    ) -> tuple[str, Path | None]:
+        """Return a summary as HTML, and the labelled file if there is one."""
+        summary, output, preview = None, None, []
+        with self._noting() as notes:
+            if not upload:
+                raise ValueError("Upload a table of texts first.")
+            self.limits.check_file(path := self.uploaded(upload))
+            classify = _Configured(self.classify, controls.arguments(self.limits))
+            target = Path(tempfile.mkdtemp(dir=self.cache), f"{path.name.split('.')[0][:50]}-labelled.{format}")
+            names = [name.strip() for name in column.split(" + ") if name.strip()]
+            with open_job(path, target, text_columns=names) as job:
+                self.limits.check_count(job.num_rows, "rows", path.name)
+                done = job.run(classify, progress=progress)
+            if done.rows:
+                preview = _first_rows(target, job.text_columns)
+            summary, output = done, target
+        return str(self._views.table(summary, preview, notes)), output
+
+    @contextmanager
+    def _noting(self) -> Iterator[_Notes]:
+        """Collect the block's warnings, and a visitor's mistake that ends it."""
+        notes = _Notes()
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            try:
+                yield notes
+            except (ValueError, TypeError, OSError, ImportError) as error:
+                notes.error = self._for_visitor(error)
+        messages = (self._for_visitor(warning.message) for warning in caught if warning.category is UserWarning)
+        notes.warnings = list(dict.fromkeys(messages))
+
+    def _for_visitor(self, message: object) -> str:
+        """Leave out the server's folders, and name the page's field where a message names a flag."""
+        text = re.sub(re.escape(str(self.cache)) + r"[/\\]\w+[/\\]", "", str(message))
+        return text.replace("with --text-column (text_columns= in Python)", "under “Text column”").replace(
+            "or several to join them", "or join several as in “title + body”"
+        )
+
+
+def _first_rows(path: Path, text_columns: list[str]) -> list[tuple[str, str, str]]:
+    rows = [row.values for row in islice(read_table(path, expected=["predicted_path"]).rows(), PREVIEW_ROWS)]
+    return [
+        (
+            " ".join(as_text(row.get(column)) for column in text_columns),
+            as_text(row.get("predicted_path")),
+            as_text(row.get("predicted_score")),
+        )
+        for row in rows
+    ]
+
+
+def _number(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text

@@ -1,0 +1,68 @@
+"""Starting and stopping the server."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from .actions import Actions
+from .layout import build_page
+from .limits import Limits
+
+
+@contextmanager
+def serving(
+    classify: Any, *, host: str = "127.0.0.1", port: int | None = None, limits: Limits | None = None
+) -> Iterator[str]:
+    """Serve the page for the pipeline `classify` and yield its address. Leaving deletes all that was uploaded."""
+    limits = limits or Limits()
+    # Gradio's own themes fetch their fonts from Google.
+    theme = gr.themes.Base(
+        primary_hue="blue",
+        neutral_hue="slate",
+        font=[gr.themes.Font(name) for name in ("system-ui", "Segoe UI", "Liberation Sans", "sans-serif")],
+        font_mono=[gr.themes.Font(name) for name in ("ui-monospace", "Consolas", "Liberation Mono", "monospace")],
+    ).set(button_primary_background_fill="*primary_600", block_info_text_color="*neutral_500")
+    with _own_cache() as cache:
+        page = build_page(Actions(classify, limits, cache))
+        try:
+            # Each of these has an environment variable that would otherwise decide.
+            _, address, _ = page.launch(
+                server_name=host,
+                server_port=port,
+                share=False,
+                ssr_mode=False,
+                mcp_server=False,
+                enable_monitoring=False,
+                run_history=False,
+                max_file_size=limits.upload_bytes,
+                state_session_capacity=200,
+                theme=theme,
+                css_paths=Path(__file__).with_name("page.css"),
+                footer_links=[],
+                inline=False,
+                quiet=True,
+                prevent_thread_lock=True,
+            )
+            yield address
+        finally:
+            page.close(verbose=False)
+
+
+@contextmanager
+def _own_cache() -> Iterator[Path]:
+    """Gradio serves whatever is in its cache, and by default shares that folder with every other Gradio app."""
+    before = os.environ.pop("GRADIO_TEMP_DIR", None)
+    try:
+        with tempfile.TemporaryDirectory(prefix="hierzs-app-") as folder:
+            cache = Path(folder).resolve()
+            os.environ["GRADIO_TEMP_DIR"] = str(cache)
+            yield cache
+    finally:
+        os.environ.pop("GRADIO_TEMP_DIR", None)
+        if before is not None:
+            os.environ["GRADIO_TEMP_DIR"] = before

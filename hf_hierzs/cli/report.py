@@ -1,0 +1,37 @@
+"""`hierzs report`: write an error analysis as one web page."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from ..data.scores import read_scores
+from ..files.atomic import check_writable
+from ..report import Outcomes, read_baseline, write_report
+from . import runs
+from .progress import counted
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    runs.add_arguments(parser, data="texts, with or without gold labels")
+    parser.add_argument("--output", "-o", metavar="FILE.html", required=True, help="the page to write")
+    parser.add_argument("--baseline", metavar="FILE.html", help="an earlier report: show what has changed since")
+    parser.add_argument("--ignore-labels", action="store_true", help="take no column of DATA for gold labels")
+
+
+def run(args: argparse.Namespace) -> None:
+    if Path(args.output).suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"The report is a web page, so --output must end in .html, unlike {args.output}.")
+    if args.ignore_labels and args.label_column:
+        raise ValueError("--ignore-labels and --label-column contradict each other. Leave one of them out.")
+    check_writable(args.output)
+    baseline = None if args.baseline is None else read_baseline(args.baseline)
+    if (found := runs.load_run(args, labeled=False if args.ignore_labels else None)) is None:
+        return
+    scores = found.scores or read_scores(args.predictions, found.examples, found.predictions)
+    outcomes = Outcomes(found.taxonomy, found.examples, found.predictions, scores)
+    # Names and not paths, since a report gets passed around.
+    source = Path(args.predictions or args.model or "the default model").name
+    title = Path(args.data).name or args.data
+    write_report(args.output, outcomes, title=title, source=source, unseen=found.unseen, baseline=baseline)
+    gold = "with" if outcomes.has_gold else "without"
+    print(f"Wrote {args.output}: {counted(len(found.examples), 'text')}, {gold} gold labels.", file=sys.stderr)
