@@ -1,6 +1,7 @@
 """Starting and stopping the server."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from starlette.middleware import Middleware
+from starlette.responses import PlainTextResponse
 
 from .actions import Actions
 from .layout import build_page
@@ -41,6 +44,7 @@ def serving(
                 run_history=False,
                 max_file_size=limits.upload_bytes,
                 state_session_capacity=200,
+                app_kwargs={"middleware": [Middleware(_without_relay)]},
                 theme=theme,
                 css_paths=Path(__file__).with_name("page.css"),
                 footer_links=[],
@@ -51,6 +55,17 @@ def serving(
             yield address
         finally:
             page.close(verbose=False)
+
+
+def _without_relay(app: Any) -> Any:
+    """Gradio's file route would fetch a URL on a visitor's behalf."""
+    refusal = PlainTextResponse("This server fetches nothing.", status_code=403)
+
+    async def answer(scope: Any, receive: Any, send: Any) -> None:
+        names_url = re.search(r"/file[=/]\s*https?:", scope.get("path", ""), re.IGNORECASE)
+        await (refusal if names_url else app)(scope, receive, send)
+
+    return answer
 
 
 @contextmanager

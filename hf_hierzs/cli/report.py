@@ -25,7 +25,8 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("--ignore-labels and --label-column contradict each other. Leave one of them out.")
     check_writable(args.output)
     baseline = None if args.baseline is None else read_baseline(args.baseline)
-    if (found := runs.load_run(args, labeled=False if args.ignore_labels else None)) is None:
+    spelling = baseline.with_former_spellings if baseline else None
+    if (found := runs.load_run(args, False if args.ignore_labels else None, spelling)) is None:
         return
     scores = found.scores or read_scores(args.predictions, found.examples, found.predictions)
     outcomes = Outcomes(found.taxonomy, found.examples, found.predictions, scores)

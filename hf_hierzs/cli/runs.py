@@ -2,6 +2,7 @@
 
 import argparse
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,8 @@ from ..labeling import Team, classify_in_chunks, launched_team, serve
 from ..taxonomy import Taxonomy
 from . import options
 from .progress import counted, cut_texts_warning, progress_bar
+
+Spelling = Callable[[Taxonomy], Taxonomy] | None
 
 
 @dataclass(frozen=True)
@@ -34,18 +37,23 @@ def add_arguments(parser: argparse.ArgumentParser, data: str) -> None:
     options.add_file_arguments(parser)
 
 
-def load_run(args: argparse.Namespace, labeled: bool | None = True) -> Run | None:
-    """Return the run that the flags describe. Under a launcher, every process but the first helps and gets None."""
+def load_run(args: argparse.Namespace, labeled: bool | None = True, spelling: Spelling = None) -> Run | None:
+    """Return the run that the flags describe. Under a launcher, every process but the first helps and gets None.
+
+    `spelling` turns the taxonomy into the one that gold and unseen labels are looked up in.
+    """
     taxonomy = options.load_taxonomy(args, args.data)
     with launched_team() as team:
         if team.rank == 0:
-            return _lead(args, taxonomy, team, labeled)
+            return _lead(args, taxonomy, team, labeled, spelling)
         if args.predictions is None:
             serve(options.build_pipeline(args, taxonomy), team)
     return None
 
 
-def _lead(args: argparse.Namespace, taxonomy: Taxonomy | None, team: Team, labeled: bool | None) -> Run:
+def _lead(
+    args: argparse.Namespace, taxonomy: Taxonomy | None, team: Team, labeled: bool | None, spelling: Spelling
+) -> Run:
     from_dataset = is_dataset(args.data)
     reading: dict[str, Any] = options.file_options(args) | {"split": args.split or "test"}
     unused = [name for name in options.pipeline_options(args) if name != "model" or taxonomy is not None]
@@ -58,11 +66,12 @@ def _lead(args: argparse.Namespace, taxonomy: Taxonomy | None, team: Team, label
         read_examples(args.data, labeled=None, **reading)
         classify = options.build_pipeline(args, None)
         taxonomy = classify.taxonomy
-    examples = read_examples(args.data, taxonomy, labeled=labeled, **reading)
+    spelled = spelling(taxonomy) if spelling else taxonomy
+    examples = read_examples(args.data, spelled, labeled=labeled, **reading)
     if args.split and not from_dataset:
         raise ValueError(f"--split is for a dataset folder or Hub id, and {args.data} is a file. Leave it out.")
     unseen = args.unseen or (dataset_unseen(args.data) if from_dataset else None)
-    unseen = None if unseen is None else read_unseen(unseen, taxonomy)
+    unseen = None if unseen is None else read_unseen(unseen, spelled)
     if args.predictions is not None:
         return Run(taxonomy, examples, unseen, read_predictions(args.predictions, taxonomy, examples))
     predictions, scores = _predict(classify or options.build_pipeline(args, taxonomy), examples.texts, team)

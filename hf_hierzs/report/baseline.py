@@ -12,7 +12,7 @@ import numpy as np
 from ..files import read_text
 from ..files.atomic import StrPath
 from ..taxonomy import Label, Taxonomy
-from ..taxonomy.rewording import before_rewording
+from ..taxonomy.rewording import Reworded, before_rewording, spellings
 from .outcomes import Outcomes
 
 FORMAT_VERSION = 1
@@ -20,7 +20,10 @@ FORMAT_VERSION = 1
 
 @dataclass(frozen=True)
 class Baseline:
-    """`values` has each label's F1 or, without gold labels, its number of texts."""
+    """`values` has each label's F1 or, without gold labels, its number of texts.
+
+    `former` has, by id, the spellings that labels had in the baselines before this one.
+    """
 
     name: str
     taxonomy: Taxonomy
@@ -28,6 +31,20 @@ class Baseline:
     digest: str
     figures: dict[str, float]
     values: list[float | None]
+    former: dict[str, list[str]]
+
+    def former_spellings(self, taxonomy: Taxonomy) -> dict[str, list[str]]:
+        """Return, by id, how labels of `taxonomy` were spelled in this report or those before it, and no longer are."""
+        found = {}
+        for i, was in enumerate(before_rewording(self.taxonomy, taxonomy)):
+            if was >= 0:
+                earlier = spellings(self.taxonomy, was).union(self.former.get(self.taxonomy.ids[was], ()))
+                found[taxonomy.ids[i]] = sorted(earlier - spellings(taxonomy, i))
+        return {label: texts for label, texts in found.items() if texts}
+
+    def with_former_spellings(self, taxonomy: Taxonomy) -> Taxonomy:
+        """Return a taxonomy for reading gold labels, which keep their wording when the taxonomy's changes."""
+        return Reworded(taxonomy, self.former_spellings(taxonomy))
 
 
 @dataclass(frozen=True)
@@ -49,7 +66,7 @@ def label_values(outcomes: Outcomes) -> list[float | None]:
     return [None if np.isnan(f1) else round(f1, 4) for f1 in outcomes.f1.tolist()]
 
 
-def saved_for_later(outcomes: Outcomes, figures: dict[str, float]) -> dict[str, Any]:
+def saved_for_later(outcomes: Outcomes, figures: dict[str, float], baseline: Baseline | None) -> dict[str, Any]:
     """Return the part of a page's data that `read_baseline` reads."""
     return {
         "format_version": FORMAT_VERSION,
@@ -58,6 +75,7 @@ def saved_for_later(outcomes: Outcomes, figures: dict[str, float]) -> dict[str, 
         "digest": outcomes.digest,
         "figures": figures,
         "values": label_values(outcomes),
+        "former": baseline.former_spellings(outcomes.taxonomy) if baseline else {},
     }
 
 
@@ -67,7 +85,7 @@ def read_baseline(path: StrPath) -> Baseline:
     try:
         data = json.loads(found[1] if found else "")
         if data["format_version"] == FORMAT_VERSION:
-            fields = {name: data[name] for name in ("has_gold", "digest", "figures", "values")}
+            fields = {name: data[name] for name in ("has_gold", "digest", "figures", "values", "former")}
             return Baseline(Path(path).name, Taxonomy.from_records(data["taxonomy"]), **fields)
     except (ValueError, KeyError, TypeError):
         raise ValueError(f"{path} is not a report. Give a page that `hierzs report` wrote.") from None

@@ -66,7 +66,7 @@ def write_report(
         destinations=Counter(row.path[-1] for row in outcomes.rows if row.path).most_common(15),
         unused=_unused_branches(outcomes),
         listed_rows=LISTED_ROWS,
-        data=saved_for_later(outcomes, figures) | _tree_data(outcomes, pairs, unseen, comparison),
+        data=saved_for_later(outcomes, figures, baseline) | _tree_data(outcomes, pairs, unseen, comparison),
         style=style,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

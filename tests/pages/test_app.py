@@ -169,6 +169,7 @@ def test_the_server_takes_nothing_but_uploads_within_the_limit(address, tmp_path
         assert "event: error" in open_taxonomy(str(private))
         assert "was not uploaded" in open_taxonomy(f"{address}config")
         assert client.get(f"file={private}").status_code == 403
+        assert client.get(f"file={address}config").text == "This server fetches nothing."
         assert client.post("upload", files={"files": ("large.txt", b"a" * 200_000)}).status_code == 413
 
 

@@ -132,6 +132,17 @@ def test_scores_that_do_not_fit_their_labels_are_refused(capsys):
     assert "line 3: predicted_scores is '[0.9]'" in capsys.readouterr().err
 
 
+def test_gold_labels_keep_their_first_wording_through_a_chain_of_baselines(capsys):
+    gold = ["sushi", "Food > Sushi", "Food / Sushi", "Food>Pizza"]
+    for top, name in (("Food", "Sushi"), ("Food", "Japanese"), ("Meals", "Japanese"), ("Meals", "Raw fish")):
+        Taxonomy.load({top: ["Pizza", name]}).save("shops.json")
+        save([("fish", label, [top, name], [0.9, 0.8]) for label in gold])
+        assert main([*COMMAND, *(["--baseline", "report.html"] if name != "Sushi" else [])]) == 0
+        assert embedded()["support"] == [4, 1, 3]
+    assert main(COMMAND) == 2
+    assert "'sushi' is not in the taxonomy" in capsys.readouterr().err
+
+
 def test_a_baseline_that_cannot_be_compared_is_said_so(capsys):
     assert main(COMMAND) == 0
     save(ROWS[1:])
