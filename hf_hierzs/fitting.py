@@ -21,6 +21,9 @@ from .tuning import calibrate, precision_threshold, tune_thresholds
 
 MAX_UNLABELED = 50_000
 FEWEST_FOR_THRESHOLDS = 30
+# A model is surer of its own examples than of new texts.
+SCALE_AFTER_EXAMPLES = 0.8
+# A threshold that no probability reaches.
 NEVER = 2.0
 
 
@@ -71,6 +74,10 @@ def fit(
     checks = lesson.validation if lesson.validation.texts or learned else lesson.train
     if checks.texts:
         settings = _calibrated(matcher, replace(job, settings=settings), checks, target_precision)
+    elif learned:
+        sample = _spread(lesson.train.texts, 256)
+        parts = _logits(matcher, sample, replace(job, settings=settings))
+        settings = settings.updated(link=_admitting(settings.link, parts, np.ones(len(sample), dtype=bool)))
     matcher.settings, matcher.taxonomy, matcher.reranker = settings, taxonomy, job.reranker
     return ZeroShotHierarchicalPipeline(
         model=matcher, device=classify.device, return_all_scores=job.return_all_scores, **asdict(job.runtime)
@@ -93,12 +100,32 @@ def _texts(source: Any) -> list[str]:
     texts = [as_text(text, 0) for text in read_examples(source, split="train", labeled=False).texts if text.strip()]
     if not texts:
         raise ValueError("Every text of unlabeled is empty. Check the text column.")
-    return texts[:: -(-len(texts) // MAX_UNLABELED)]
+    return _spread(texts, MAX_UNLABELED)
+
+
+def _spread(texts: list[str], most: int) -> list[str]:
+    return texts[:: -(-len(texts) // most)]
+
+
+def _logits(matcher: Matcher, texts: list[str], job: Job) -> list[scoring.TopicLogits]:
+    return [
+        scoring.topic_logits(matcher, chunk, job.labels, job.settings, job.runtime, job.reranker)
+        for chunk in scoring.chunks(texts, job.labels)
+    ]
+
+
+def _admitting(link: Link, parts: list[scoring.TopicLogits], has_label: np.ndarray) -> Link:
+    """Lower the "none of these" level if more than the odd text that has a label falls under it."""
+    if link.kind != "softmax" or not has_label.any():
+        return link
+    best = [np.maximum.reduceat(z.max(axis=1), np.flatnonzero(np.diff(owners, prepend=-1))) for z, owners, _ in parts]
+    weakest = float(np.quantile(np.concatenate(best)[has_label], 0.01))
+    return replace(link, shift=max(link.shift, link.luck(parts[0].logits.shape[1]) + 0.5 - weakest))
 
 
 def _after_learning(settings: Settings, lesson: Lesson, saved: Settings) -> Settings:
     """Drop what was tuned for the old scores, and expect as many paths a text as the examples have."""
-    link = replace(settings.link, scale=1.0)
+    link = replace(settings.link, scale=SCALE_AFTER_EXAMPLES if lesson.train.texts else 1.0)
     if lesson.train.texts and link.kind == "softmax":
         link = replace(link, draws=float(path_ends(lesson.train.gold, lesson.taxonomy).sum(axis=1).mean()))
     if saved.target_precision is not None and not lesson.validation.texts:
@@ -110,23 +137,12 @@ def _after_learning(settings: Settings, lesson: Lesson, saved: Settings) -> Sett
 def _calibrated(matcher: Matcher, job: Job, checks: Labeled, target: float | None) -> Settings:
     taxonomy, settings = job.labels, job.settings.updated(threshold=None, target_precision=target)
     gold = checks.gold[:, [(job.taxonomy or taxonomy).index[label] for label in taxonomy.ids]]
-    parts = [
-        scoring.topic_logits(matcher, texts, taxonomy, settings, job.runtime, job.reranker)
-        for texts in scoring.chunks(checks.texts, taxonomy)
-    ]
+    parts = _logits(matcher, checks.texts, replace(job, settings=settings))
 
     def scores_under(link: Link) -> np.ndarray:
         return np.concatenate([scoring.linked(*part, taxonomy, settings.updated(link=link)) for part in parts])
 
-    link = settings.link
-    if link.kind == "softmax":
-        # Texts that have a label should not be told "none of these", beyond the odd one.
-        best = np.concatenate(
-            [np.maximum.reduceat(z.max(axis=1), np.flatnonzero(np.diff(o, prepend=-1))) for z, o, _ in parts]
-        )
-        weakest = float(np.quantile(best[gold.any(axis=1)], 0.01)) if gold.any() else np.inf
-        link = replace(link, shift=max(0.0, link.luck(len(taxonomy)) + 0.5 - weakest))
-    link = calibrate(link, scores_under, gold)
+    link = calibrate(_admitting(settings.link, parts, gold.any(axis=1)), scores_under, gold)
     scores, settings = scores_under(link), settings.updated(link=link)
     if len(gold) >= FEWEST_FOR_THRESHOLDS:
         settings = settings.updated(**tune_thresholds(scores, gold, taxonomy))

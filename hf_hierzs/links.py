@@ -26,8 +26,8 @@ class Link:
     shift: float = 0.0
     draws: float = 1.0
     # Logits of labels that have nothing to do with the text, and how sharply the best one is told from them.
-    noise_mean: float = -5.0
-    noise_spread: float = 1.56
+    noise_mean: float = -6.2
+    noise_spread: float = 2.0
     sharpness: float = 4.0
 
     def __call__(self, logits: np.ndarray, taxonomy: Taxonomy) -> np.ndarray:

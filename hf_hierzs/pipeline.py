@@ -220,6 +220,7 @@ class ZeroShotHierarchicalPipeline(Pipeline):
         """A hash of all that decides a result: weights, taxonomy and arguments."""
         job = self._job({})
         digest = hashlib.sha256(repr((job.taxonomy and job.taxonomy.fingerprint, job.settings)).encode())
+        digest.update(repr((job.runtime.dtype, job.runtime.backend)).encode())
         for matcher in filter(None, (self.model, job.reranker)):
             digest.update(repr((matcher.options, matcher.settings)).encode())
             for tensor in matcher.state_dict().values():

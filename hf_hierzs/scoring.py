@@ -1,6 +1,7 @@
 """Texts to probabilities: the matcher, any reranker, then the link."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,6 +12,15 @@ from .taxonomy import Taxonomy
 # Enough texts at once to batch them well by length, and few enough that their scores take little memory.
 MAX_TEXTS = 1024
 MAX_SCORES = 4_000_000
+
+
+class TopicLogits(NamedTuple):
+    logits: np.ndarray
+    """`[topics, labels]`."""
+    owners: np.ndarray
+    """Each topic's text, in rising order."""
+    scored: np.ndarray | None = None
+    """After reranking, the labels that each text may get."""
 
 
 def chunk_size(taxonomy: Taxonomy) -> int:
@@ -62,8 +72,7 @@ def topic_logits(
     settings: Settings,
     runtime: Runtime,
     reranker: Matcher | None = None,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    """Return `[topics, labels]` logits, each topic's text, and after reranking which labels each text may get."""
+) -> TopicLogits:
     matcher.cache.refresh(matcher)
     can_prune = settings.decoding == "top-down" and isinstance(settings.threshold, float) and not matcher.one_pass
     if can_prune:
@@ -71,8 +80,8 @@ def topic_logits(
     else:
         logits, owners = matcher.topics(texts, taxonomy, settings, runtime)
     if reranker is None:
-        return logits, owners, None
-    return _rerank(reranker, texts, logits, owners, taxonomy, settings, runtime)
+        return TopicLogits(logits, owners)
+    return TopicLogits(*_rerank(reranker, texts, logits, owners, taxonomy, settings, runtime))
 
 
 def _descend(

@@ -84,7 +84,7 @@ _PIPELINE_FLAGS: dict[str, dict[str, Any]] = {
     "device": {"type": _device, "help": "cpu, cuda:0, mps, ... (default: a GPU if there is one)"},
     "batch_size": {"type": _count, "metavar": "N", "help": "the most texts in one pass of the encoder"},
     "dtype": {"choices": ["auto", "float32", "bfloat16", "float16"], "help": "the precision to compute in"},
-    "max_length": {"type": _count, "metavar": "N", "help": "the most tokens in one pass of the encoder"},
+    "max_length": {"type": _count, "metavar": "N", "help": "how many tokens of a text are read"},
 }
 
 

@@ -16,13 +16,17 @@ MAX_BUCKETS = 2039
 MAX_WEIGHTS = 8_000_000
 
 # Unlabelled texts: how much of a label's pull on the average text is removed, and how far it moves to its centroid.
-CENTERING, ROUNDS, SHARPNESS, PULL, PULL_PRIOR = 0.7, 3, 1.5, 0.6, 3.0
+CENTERING, ROUNDS, PULL, PULL_PRIOR = 0.85, 3, 0.9, 3.0
+# The pull lengthens the label vectors, so a mention is weighed up and the whole logit down to match.
+MENTION_GAIN, SHRINK = 3.6, 0.5
 # Examples: the same pull, and the penalties that hold each kind of weight to the zero-shot model.
-EXAMPLE_PULL, EXAMPLE_PULL_PRIOR = 0.2, 2.0
-OFFSET_PENALTY, MAP_PENALTY, BIAS_PENALTY, GAIN_PENALTY = 0.05, 0.1, 0.1, 0.05
+EXAMPLE_PULL, EXAMPLE_PULL_PRIOR = 0.35, 2.0
+OFFSET_PENALTY, MAP_PENALTY, BIAS_PENALTY, GAIN_PENALTY = 0.04, 0.1, 0.1, 0.05
 STEPS = 30
 # Labels without examples get this share of what examples add to a right label, unless validation data can tell.
-NOVELTY, FEWEST_NOVEL = 0.5, 10
+NOVELTY, FEWEST_NOVEL = 0.35, 10
+# When fewer than this share of the leaves lack examples, those are more likely rare than new, and get less.
+RARE_SHARE = 0.2
 
 
 def buckets(taxonomy: Taxonomy) -> int:
@@ -67,10 +71,13 @@ def learn_unlabeled(adapter: Adapter, chunks: Sequence[Evidence], temperature: f
     start, vectors = _centered(adapter, chunks), chunks[0].label_vectors
     size = vectors.shape[1]
     start.bias = start.bias - CENTERING * (vectors - vectors.mean(dim=0)) @ start.center[:size] / temperature
+    start.gains[1] += MENTION_GAIN
     adapter = start
     for _ in range(ROUNDS):
-        shares = ((SHARPNESS * adapter(chunk)).softmax(dim=1) * _on_topic(chunk) for chunk in chunks)
+        shares = (adapter(chunk).softmax(dim=1) * _on_topic(chunk) for chunk in chunks)
         adapter = _pulled(start, chunks, shares, PULL, PULL_PRIOR, temperature)
+    for weights in (adapter.gains, adapter.offsets, adapter.bias, adapter.novelty):
+        weights *= SHRINK
     return adapter
 
 
@@ -130,6 +137,8 @@ def learn_examples(
     fitted = _pulled(fitted, chunks, map(_shares, ends), EXAMPLE_PULL, EXAMPLE_PULL_PRIOR, temperature)
     fitted.has_examples = start.has_examples | seen
     fitted.novelty = NOVELTY * _mean_gain(fitted, chunks, ends)
+    missing = 1 - float(fitted.has_examples.cpu().numpy()[taxonomy.is_leaf].mean())
+    fitted.bias -= max(0.0, 1 - missing / RARE_SHARE) * fitted.novelty * ~fitted.has_examples
     return fitted
 
 

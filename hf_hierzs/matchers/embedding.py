@@ -35,14 +35,14 @@ class Recipe:
 
     cosine_factor: float = 1.0
     cosine_offset: float = 0.0
-    path_weight: float = 1.5
-    mention_bonus: float = 0.15
+    path_weight: float = 2.5
+    mention_bonus: float = 0.18
     inner_penalty: float = 0.03
     origin: float = 0.25
     temperature: float = 0.05
     subject_shift: float = 0.16
-    topic_margin: float = 0.12
-    topic_floor: float = 0.25
+    topic_margin: float = 0.1
+    topic_floor: float = 0.27
     key_sentence_floor: float = 0.35
 
 
