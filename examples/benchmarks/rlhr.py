@@ -34,13 +34,13 @@ PRESETS = {
         "texts": (1500, 600),
         "validation": (45, 40),
         "test": (100, 80),
-        "config": {"frozen_layers": 0, "per_device_train_batch_size": 4},
+        "config": {"frozen_layers": 0.1, "per_device_train_batch_size": 4},  # of six layers: only the embeddings
         "reward_scales": [5],
     },
     "embedding": {
         "model": DEFAULT_MODEL,
         "words": 45,
-        "texts": (4500, 1280),
+        "texts": (3200, 960),
         "validation": (200, 300),
         "test": (400, 600),
         "config": {"frozen_layers": 3, "per_device_train_batch_size": 32},

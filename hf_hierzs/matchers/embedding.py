@@ -59,6 +59,7 @@ class EmbeddingMatcher(SentenceEncoder):
         "num_train_epochs": 1.0,
         "per_device_train_batch_size": 32,
         "train_max_length": 128,
+        "frozen_layers": 0.5,
         "disable_dropout": True,
         "fit": True,
         "sigmoid": {"negatives": "uniform", "num_negatives": 10},

@@ -37,7 +37,9 @@ class StageConfig(TrainingArguments):
     num_train_epochs: float | None = option(None, "Passes over the training texts.")
     per_device_train_batch_size: int | None = option(None, "Texts (not pairs) in one process's batch.")
     train_max_length: int | None = option(None, "Cut texts to this many tokens in training steps only.")
-    frozen_layers: int | None = option(None, "Freeze the token embeddings and this many of the lowest layers.")
+    frozen_layers: float | None = option(
+        None, "Freeze the embeddings and this many of the lowest layers, or this share when below 1. 0 freezes nothing."
+    )
     disable_dropout: bool | None = option(None, "Train without dropout, which is much faster on a CPU.")
     tune_thresholds: bool = option(True, "After training, tune the thresholds on the evaluation data.")
 

@@ -21,15 +21,15 @@ def training_matcher(model: Any, args: StageConfig, tokenizer: Any = None) -> Ma
     return load_matcher(model, architecture=args.architecture, for_training=True, tokenizer=tokenizer, **options)
 
 
-def lower_parameters(matcher: Matcher, layers: int | None) -> list[nn.Parameter]:
-    """Return the parameters of the encoder's embeddings and of its lowest `layers` layers; None means none at all."""
-    if layers is None:
+def lower_parameters(matcher: Matcher, layers: float | None) -> list[nn.Parameter]:
+    """Return the parameters of the encoder's embeddings and of its lowest layers: a count, or below 1 a share."""
+    if not layers:
         return []
-    depth = getattr(matcher.config, "num_hidden_layers", None)
+    depth = getattr(matcher.config, "num_hidden_layers", 0)
     stacks = (part for part in matcher.modules() if isinstance(part, nn.ModuleList) and len(part) == depth)
     modules = [part for name, part in matcher.named_modules() if name.rpartition(".")[2] == "embeddings"]
     modules += [part for part in matcher.modules() if isinstance(part, nn.Embedding)]
-    modules += list(next(stacks, []))[:layers]
+    modules += list(next(stacks, []))[: int(layers * depth if layers < 1 else layers)]
     head = set(matcher.head_parameters())
     return [parameter for module in modules for parameter in module.parameters() if parameter not in head]
 

@@ -13,6 +13,7 @@ from transformers import EarlyStoppingCallback
 from ..cards import record_results
 from ..data.bundle import dataset_taxonomy, is_dataset, split_names
 from ..files.atomic import check_writable
+from ..fitting import fit
 from ..matchers import Matcher
 from ..matchers.runtime import fastest_dtype
 from ..pipeline import ZeroShotHierarchicalPipeline
@@ -163,8 +164,6 @@ def _read_splits(
 
 def _fitted(trainer: StageTrainer) -> tuple[Matcher, dict[str, float]]:
     """Fit the trained matcher on the rows that it was trained on, and measure the result."""
-    from ..fitting import fit
-
     taxonomy, rows = trainer.taxonomy, trainer.eval_dataset
 
     def named(rows: list[Row]) -> Texts:

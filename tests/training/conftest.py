@@ -50,7 +50,7 @@ def build(tmp_path, shops, texts):
             "num_train_epochs": 1,
             "learning_rate": 1e-3,
             "warmup_steps": 0,
-            "frozen_layers": 0,
+            "frozen_layers": 0.5,
         }
         return trainer(model=model, args=config(**defaults | options), **own)
 

@@ -228,6 +228,16 @@ def test_frozen_layers_and_short_inputs_last_for_one_run(build, tiny_nli):
     assert all(parameter.requires_grad for parameter in trainer.model.parameters())
 
 
+def test_activation_checkpointing_changes_no_weight(build, tiny_nli):
+    plain, lean = (build("flat", tiny_nli, activation_checkpointing=on, optim="sgd") for on in (False, True))
+    passes = []
+    layer = next(part for name, part in lean.model.named_modules() if name.endswith("intermediate.dense"))
+    layer.register_forward_pre_hook(lambda *_: passes.append(1))
+    before = weights(plain.model)
+    assert torch.allclose(trained(plain) - before, trained(lean) - before, atol=1e-7)
+    assert len(passes) == 2 * lean.state.global_step
+
+
 def test_the_head_has_its_own_learning_rate(build, tiny_embedding):
     trainer = build("flat", tiny_embedding, objective="sigmoid", learning_rate=0, head_learning_rate=0.1)
     before = {parameter: parameter.detach().clone() for parameter in trainer.model.parameters()}
