@@ -10,6 +10,7 @@ from torch import nn
 
 # The decomposition is dense: its memory grows with the square of the labels, and its time with the cube.
 MAX_LABELS = 20_000
+DOUBLE_PRECISION_LABELS = 2_000
 
 
 def init_from_cooccurrence(layer: nn.Linear, label_sets: Iterable[Iterable[int]]) -> nn.Linear:
@@ -51,8 +52,10 @@ def target_cosines(label_sets: Iterable[Iterable[int]], num_labels: int) -> torc
 
 def nearest_factor(target: torch.Tensor, features: int) -> torch.Tensor:
     """Return a `[labels, features]` W whose `W Wᵀ` is nearest to `target`: its largest positive eigenvalues."""
-    # Labels that never meet give one eigenvalue many times over, on which single precision can fail to converge.
-    values, vectors = torch.linalg.eigh(target.double())
+    try:
+        values, vectors = torch.linalg.eigh(target.double() if len(target) <= DOUBLE_PRECISION_LABELS else target)
+    except torch.linalg.LinAlgError:  # labels that never meet repeat one eigenvalue, which is hard on single precision
+        values, vectors = torch.linalg.eigh(target.double())
     values, vectors = values[-features:].clamp(min=0), vectors[:, -features:]
     # Every rotation of W is as near. With a feature for each label, the symmetric one gives each label its own
     # feature; otherwise a fixed random one spreads the labels over all the features.

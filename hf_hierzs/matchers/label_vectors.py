@@ -38,7 +38,7 @@ class CnnMatcher(WordMatcher):
         "num_train_epochs": 8.0,
         "per_device_train_batch_size": 32,
         "train_max_length": 256,
-        "negatives": "all",
+        "negatives": "uniform",
     }
 
     def __init__(self, config: Any, tokenizer: Any, options: Mapping[str, Any]) -> None:

@@ -78,7 +78,7 @@ class WordMatcher(Matcher):
             vectors = functional.embedding(ids, table)
             return finish(vectors if runtime else self.dropout(vectors), ids > 0).float()
 
-        return in_batches(step, list(map(len, rows)), self.device, runtime and runtime.batch_size)
+        return in_batches(step, list(map(len, rows)), self.device, runtime.batch_size if runtime else None)
 
     def head_parameters(self) -> Iterator[nn.Parameter]:
         return (parameter for parameter in self.parameters() if parameter is not self.embeddings.weight)

@@ -55,7 +55,8 @@ def file_vectors(path: StrPath, max_words: int) -> tuple[Any, torch.Tensor]:
         raise ValueError(f"{path} holds fewer than two word vectors. Give a GloVe or word2vec file.")
     # Markers such as <UNK> say nothing about whether the words were lower-cased.
     cased = any(word.isalpha() and word != word.lower() for word in table)
-    table = dict.fromkeys((PAD, UNKNOWN), np.mean(list(table.values()), axis=0)) | table
+    mean = np.mean(list(table.values()), axis=0)
+    table = {PAD: mean, UNKNOWN: mean, **table}
     backend = Tokenizer(models.WordLevel({word: i for i, word in enumerate(table)}, unk_token=UNKNOWN))
     backend.normalizer = normalizers.Sequence([normalizers.NFC()] + ([] if cased else [normalizers.Lowercase()]))
     backend.pre_tokenizer = pre_tokenizers.Split(Regex(r"\w+|[^\w\s]"), behavior="removed", invert=True)

@@ -1,12 +1,23 @@
 import copy
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import torch
-from transformers import pipeline
+from hub_server import loopback_hub
+from transformers import AutoModel, AutoTokenizer, DistilBertConfig, pipeline
 
-from hf_hierzs import HierarchyConfig, HierarchyTrainer, RLHRConfig, RLHRTrainer, Taxonomy, ZeroShotHierarchicalPipeline
+from hf_hierzs import (
+    HierarchyConfig,
+    HierarchyTrainer,
+    RLHRConfig,
+    RLHRTrainer,
+    Taxonomy,
+    ZeroShotHierarchicalPipeline,
+    fit,
+)
 from hf_hierzs.cli.main import main
 from hf_hierzs.cooccurrence import init_from_cooccurrence
 from hf_hierzs.matchers import Runtime, load_matcher
@@ -139,8 +150,6 @@ def test_the_option_decides_how_the_head_starts(kind, tiny_encoder, shops):
 
 
 def test_an_encoder_cut_short_stays_so(tiny_encoder, shops, tmp_path):
-    from transformers import AutoModel, AutoTokenizer, DistilBertConfig
-
     tokenizer = AutoTokenizer.from_pretrained(tiny_encoder, model_input_names=["input_ids", "attention_mask"])
     config = DistilBertConfig(vocab_size=len(tokenizer), dim=16, hidden_dim=16, n_heads=2, n_layers=3)
     encoder = AutoModel.from_config(config)
@@ -175,3 +184,24 @@ def test_the_train_command_takes_the_architecture(kind, method, tiny_encoder, sh
     flags = ["--train", data, "--validation", data, "--taxonomy", labels, "--model", tiny_encoder, "--output", output]
     assert main(["train", *flags, "--architecture", kind, "--method", method, "--num-train-epochs", "2"]) == 0
     assert load_matcher(output).kind == kind and "paths" in pipeline(TASK, model=output)("wine")
+
+
+def test_fit_tunes_its_thresholds_and_leaves_its_weights(trained):
+    fitted = fit(ZeroShotHierarchicalPipeline(trained), validation=ROWS * 6)
+    assert all(map(torch.equal, trained.parameters(), fitted.model.parameters()))
+    assert "Sushi" in fitted("fish and rice")["labels"]
+
+
+@pytest.mark.slow
+def test_a_pushed_word_level_model_loads_by_its_hub_id(tiny_encoder, shops, tmp_path):
+    prepared(tiny_encoder, "xml-cnn", shops).save_pretrained(tmp_path / "model")
+    code = f"""
+import hf_hierzs, transformers
+local = transformers.pipeline({TASK!r}, model={str(tmp_path / "model")!r})
+local.push_to_hub("user/shops")
+pushed = transformers.pipeline({TASK!r}, model="user/shops")
+assert pushed("good wine", return_all_scores=True) == local("good wine", return_all_scores=True)
+"""
+    with loopback_hub(tmp_path) as hub:
+        subprocess.run([sys.executable, "-c", code], env=hub.env, check=True, timeout=300)
+        assert {"tokenizer.json", "learned_taxonomy.json"} <= hub.files("user/shops").keys()
