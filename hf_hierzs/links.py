@@ -37,9 +37,9 @@ class Link:
         best = logits.max(axis=1, keepdims=True)
         shares = np.exp(self.scale * (logits - best))
         shares /= shares.sum(axis=1, keepdims=True)
-        missed = 1 - np.minimum(np.ascontiguousarray(shares @ taxonomy.ancestry), 1)
+        subtrees = np.minimum(np.ascontiguousarray(shares @ taxonomy.ancestry), 1 - 1e-7)
         on_topic = expit(self.sharpness * (best + self.shift - self.luck(len(taxonomy))))
-        return on_topic * (1 - missed**self.draws)
+        return on_topic * -np.expm1(self.draws * np.log1p(-subtrees))
 
     def luck(self, labels: int) -> float:
         """Return the logit that the best of so many unrelated labels reaches: a normal maximum, `sqrt(2 ln n)`.

@@ -57,7 +57,8 @@ class BackboneMatcher(Matcher):
             inputs = self.tokens.pad([rows[i] for i in batch], device)
             return finish(engine(inputs), inputs["attention_mask"])
 
-        return in_batches(step, [len(ids) for ids, _ in rows], device, runtime and runtime.batch_size)
+        lengths = [len(ids) for ids, _ in rows]
+        return in_batches(step, lengths, device, runtime.batch_size if runtime else None, runtime is not None)
 
     def engine(self, runtime: Runtime) -> Engine:
         key = (runtime.compute_dtype(self.device), runtime.backend)

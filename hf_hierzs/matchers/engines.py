@@ -7,6 +7,7 @@ import torch
 from transformers import PreTrainedModel
 
 from .fused import FusedBert, can_fuse
+from .openvino_engine import compile_model
 from .tokens import Tokens
 
 Engine = Callable[[dict[str, torch.Tensor]], torch.Tensor]
@@ -20,6 +21,8 @@ def build_engine(backbone: PreTrainedModel, output: str, tokens: Tokens, dtype: 
     """Return the fastest way to compute `output` from padded inputs in `dtype` on this back end."""
     exact = inference_copy(backbone, torch.float32 if backbone.device.type == "cpu" else dtype)
     sample = tokens.pad([tokens.frame(ids) for ids in tokens.ids(["a good history of bread", "wine"], 8)], exact.device)
+    if backend == "openvino":
+        return _openvino_engine(exact, output, dtype, sample, tokens)
     if can_fuse(exact) and (fused := _fused_engine(exact, output, dtype, sample)):
         return fused
     return stock_engine(inference_copy(exact, dtype), output)
@@ -44,9 +47,31 @@ def _fused_engine(
 
     try:
         encoder = FusedBert(model, dtype, first_token=output == "logits")
-        found, expected = engine(sample).float(), stock_engine(model, output)(sample)
+        return engine if _agrees(engine, model, output, dtype, sample) else None
     except (AttributeError, RuntimeError, TypeError):
         return None
+
+
+def _openvino_engine(
+    model: PreTrainedModel, output: str, dtype: torch.dtype, sample: dict[str, torch.Tensor], tokens: Tokens
+) -> Engine:
+    # Tracing can bake in the sample's shape, so the check uses another.
+    texts = ["the history of wine and of good bread is a novel about grapes", "fish", "rice and cake"]
+    other = tokens.pad([tokens.frame(ids) for ids in tokens.ids(texts, 16)], model.device)
+    refusal = f"OpenVINO cannot run this {model.config.model_type} model. Leave the backend argument out."
+    try:
+        engine = compile_model(model, output, sample, dtype, torch.get_num_threads())
+        if _agrees(engine, model, output, dtype, other):
+            return engine
+    except Exception as error:  # OpenVINO's front end has exception classes of its own
+        raise ValueError(f"{refusal} ({str(error).strip().splitlines()[-1]})") from error
+    raise ValueError(f"{refusal} (Its results differ from PyTorch's.)")
+
+
+def _agrees(
+    engine: Engine, model: PreTrainedModel, output: str, dtype: torch.dtype, sample: dict[str, torch.Tensor]
+) -> bool:
+    found, expected = engine(sample).float(), stock_engine(model, output)(sample)
     real = slice(None) if output == "logits" else sample["attention_mask"].bool()
     tolerance = 1e-4 if dtype == torch.float32 else 0.1
-    return engine if (found - expected)[real].norm() <= tolerance * (1 + expected[real].norm()) else None
+    return bool((found - expected)[real].norm() <= tolerance * (1 + expected[real].norm()))

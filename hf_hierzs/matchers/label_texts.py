@@ -13,6 +13,8 @@ CATCH_ALL = re.compile(
 )
 # Both halves must look like words, so that "iPhone", "McDonald" and "mRNA" stay whole.
 CAMEL_HUMP = re.compile(r"(?<=[A-Za-z][a-z]{2})(?=[A-Z][a-z]{2})")
+CODE = re.compile(r"[A-Z]{0,4}[\d._-]*\d[A-Z]?")
+MAX_SYNONYMS = 16
 
 
 def readable(name: str) -> str:
@@ -49,8 +51,12 @@ def short_texts(taxonomy: Taxonomy) -> list[str]:
 def weighted_texts(taxonomy: Taxonomy, index: int, path_weight: float) -> list[tuple[str, float]]:
     """Return the phrases whose weighted vectors add up to a label's: its name and description, path and synonyms."""
     label, path = taxonomy.labels[index], path_words(taxonomy, index)
-    # "Other" says nothing about a text; the branch it stands in does.
-    name = path[-2] if is_catch_all(label.name) and len(path) > 1 else path[-1]
-    texts = [(f"{name}: {label.description}" if label.description else name, 1.0), (" ".join(path), path_weight)]
-    synonyms = label.synonyms[:16]
-    return texts + [(readable(synonym), 1.5 / len(synonyms)) for synonym in synonyms]
+    synonyms = [readable(synonym) for synonym in label.synonyms[:MAX_SYNONYMS]]
+    if CODE.fullmatch(label.name) and (meaning := label.description or next(iter(synonyms), "")):
+        texts = [(meaning, 1.0), (" ".join([*path[:-1], meaning]), path_weight)]
+    else:
+        # "Other" says nothing about a text; the branch it stands in does.
+        name = path[-2] if is_catch_all(label.name) and len(path) > 1 else path[-1]
+        own = (f"{name}: {label.description}", path_weight) if label.description else (name, 1.0)
+        texts = [own, (" ".join(path), path_weight)]
+    return texts + [(synonym, path_weight / len(synonyms)) for synonym in synonyms]

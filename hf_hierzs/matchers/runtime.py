@@ -7,12 +7,13 @@ from typing import Any
 import torch
 
 from .openvino_engine import import_openvino
+from .workers import workers
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 BACKENDS = ("torch", "openvino")
 
 # A CPU is fastest while a batch's activations stay in its cache; an accelerator wants far more at once.
-CPU_BATCH_TOKENS = 2048
+CPU_BATCH_TOKENS = 1024
 ACCELERATOR_BATCH_TOKENS = 32768
 
 
@@ -49,25 +50,41 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
 
 
 def in_batches(
-    run: Callable[[list[int]], torch.Tensor], lengths: Sequence[int], device: torch.device, batch_size: int | None
+    run: Callable[[list[int]], torch.Tensor],
+    lengths: Sequence[int],
+    device: torch.device,
+    batch_size: int | None,
+    side_by_side: bool = False,
 ) -> torch.Tensor:
     """Call `run` on batches of indices of like length, and return its rows in the original order.
 
     A batch holds at most `batch_size` rows and a fixed number of tokens, which is halved when memory runs out.
+    With `side_by_side`, which rules out gradients, a CPU gives each core batches of its own.
     """
-    budget = CPU_BATCH_TOKENS if device.type == "cpu" else ACCELERATOR_BATCH_TOKENS
     order = sorted(range(len(lengths)), key=lambda i: -lengths[i])
-    outputs, start = [], 0
-    while start < len(order):
-        longest = max(lengths[order[start]], 1)
-        batch = order[start : start + min(max(budget // longest, 1), batch_size or len(order))]
+    budget = CPU_BATCH_TOKENS if device.type == "cpu" else ACCELERATOR_BATCH_TOKENS
+
+    def batches_from(start: int) -> list[list[int]]:
+        batches = []
+        while start < len(order):
+            size = min(max(budget // max(lengths[order[start]], 1), 1), batch_size or len(order))
+            batches.append(order[start : start + size])
+            start += size
+        return batches
+
+    batches, cores = batches_from(0), torch.get_num_threads()
+    outputs: list[torch.Tensor] = []
+    if side_by_side and device.type == "cpu" and 1 < cores <= len(batches):
+        outputs = list(workers(cores).map(run, batches))
+    while len(outputs) < len(batches):
+        batch = batches[len(outputs)]
         try:
             outputs.append(run(batch))
-            start += len(batch)
         except RuntimeError as error:
             if len(batch) == 1 or not _is_out_of_memory(error):
                 raise
-            budget = len(batch) * longest // 2
+            budget = len(batch) * lengths[batch[0]] // 2
+            batches[len(outputs) :] = batches_from(sum(map(len, outputs)))
     return torch.cat(outputs)[torch.tensor(order, device=outputs[0].device).argsort()]
 
 

@@ -1,0 +1,135 @@
+import random
+
+import pytest
+import torch
+from transformers import pipeline
+
+from hf_hierzs import Taxonomy, fit
+from hf_hierzs.cli.main import main
+from hf_hierzs.files import write_table
+from hf_hierzs.pipeline import TASK
+
+TAXONOMY = {"A": ["One", "Two", "Other"], "B": ["Three", "Other"]}
+CUES = {"A > One": "bread cake", "A > Two": "wine grapes", "B > Three": "painting novel", "B > Other": "fish rice"}
+
+
+def examples(count, seed=0, wrong=0.0):
+    rng, rows = random.Random(seed), []
+    for label in list(CUES) * count:
+        words = [*rng.choices(CUES[label].split(), k=3), *rng.choices(["the", "good", "this", "about"], k=2)]
+        rows.append({"text": " ".join(words), "labels": [rng.choice(list(CUES)) if rng.random() < wrong else label]})
+    return rows
+
+
+def best(classify, rows, **arguments):
+    results = classify([row["text"] for row in rows], **arguments)
+    return [result["paths"][0]["ids"][-1] if result["paths"] else None for result in results]
+
+
+def accuracy(classify, rows):
+    return sum(label == row["labels"][0] for label, row in zip(best(classify, rows), rows, strict=True)) / len(rows)
+
+
+@pytest.fixture(scope="module")
+def classify(tiny_embedding):
+    return pipeline(TASK, model=tiny_embedding, taxonomy=TAXONOMY, dtype="float32", return_all_scores=True)
+
+
+@pytest.fixture(scope="module")
+def fitted(classify):
+    return fit(classify, train=examples(8))
+
+
+def test_examples_are_learned_and_the_argument_and_encoder_stay_as_they_were(classify, tmp_path):
+    test, before = examples(10, seed=1), classify("wine")
+    fitted = fit(classify, train=examples(8), unlabeled=[row["text"] for row in test])
+    assert accuracy(fitted, test) > 0.9 > 0.6 > accuracy(classify, test)
+    assert classify("wine") == before
+    assert all(
+        torch.equal(tensor, fitted.model.state_dict()[name]) for name, tensor in classify.model.state_dict().items()
+    )
+    fitted.save_pretrained(tmp_path)
+    assert pipeline(TASK, model=tmp_path, dtype="float32", return_all_scores=True)("wine") == fitted("wine")
+    assert not any(examples(8)[0]["text"].encode() in file.read_bytes() for file in tmp_path.iterdir())
+
+
+def test_a_result_does_not_depend_on_the_other_texts(fitted):
+    texts = [row["text"] for row in examples(2, seed=3)]
+    assert fitted(texts)[3]["all_scores"] == pytest.approx(fitted(texts[3])["all_scores"], abs=1e-5)
+
+
+def test_one_example_is_enough_and_fitting_again_keeps_what_was_learned(classify, fitted):
+    row = examples(1)[1]
+    assert fit(classify, train=[row])(row["text"])["all_scores"].keys() == classify("wine")["all_scores"].keys()
+    assert accuracy(fit(fitted, train=[row]), examples(10, seed=1)) > 0.85
+
+
+def test_what_was_learned_follows_moved_and_renamed_labels(fitted):
+    changed = {"Arts": ["Three", "Other", "One"], "A": ["Second", "New"]}
+    rename = {"A > Two": "Second", "B": "Arts"}
+    assert fitted.taxonomy_changes(changed, rename) == {
+        "kept": ["Arts", "Arts > Three", "Arts > Other", "Arts > One", "A", "A > Second"],
+        "added": ["A > New"],
+        "dropped": ["A > Other"],
+    }
+    with pytest.warns(UserWarning, match=r"6 kept; 1 added \(A > New\); 1 dropped \(A > Other\)"):
+        found = best(fitted, examples(1), taxonomy=changed, rename=rename)
+    assert found == ["Arts > One", "A > Second", "Arts > Three", "Arts > Other"]
+    with pytest.raises(ValueError, match="Did you mean"):
+        fitted("wine", taxonomy=changed, rename={"A > Two": "Secnd"})
+
+
+def test_an_id_wins_over_a_name(classify):
+    old = Taxonomy.load([{"id": "1", "name": "Cake"}, {"id": "2", "name": "Wine"}])
+    new = Taxonomy.load([{"id": "1", "name": "Wine"}, {"id": "3", "name": "Cake"}])
+    fitted = fit(pipeline(TASK, model=classify.model, taxonomy=old), train=[("bread", ["1"]), ("fish", ["2"])])
+    assert fitted.taxonomy_changes(new) == {"kept": ["1"], "added": ["3"], "dropped": ["2"]}
+
+
+def test_a_target_precision_stops_early_or_asks_for_review(fitted):
+    unsure = [{"text": "the good this about", "labels": [label]} for label in CUES] * 10
+    careful = fit(fitted, validation=examples(20, seed=4) + unsure, target_precision=0.9)
+    assert not careful("wine grapes wine")["needs_review"] and careful("")["needs_review"]
+    assert len(careful(unsure[0]["text"])["labels"]) < 2
+    assert "needs_review" not in fitted("wine")
+    with pytest.warns(UserWarning, match="No threshold reaches"):
+        hopeless = fit(fitted, validation=examples(20, wrong=1.0), target_precision=0.95)
+    assert hopeless("wine grapes wine")["needs_review"]
+
+
+def test_a_cross_encoder_is_calibrated_but_cannot_use_unlabelled_texts(tiny_nli):
+    classify = pipeline(TASK, model=tiny_nli, taxonomy=TAXONOMY)
+    assert fit(classify, train=examples(8)).model.settings.link != classify.model.settings.link
+    with pytest.raises(ValueError, match="cannot learn from unlabelled"):
+        fit(classify, unlabeled=["wine"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "nothing to fit"),
+        ({"train": examples(1), "target_precision": 0.9}, "Give validation"),
+        ({"validation": examples(1), "target_precision": 90}, "between 0 and 1"),
+        ({"train": [{"text": "wine", "labels": ["Thre"]}]}, "Did you mean 'Three'"),
+        ({"unlabeled": ["", " "]}, "empty|no rows"),
+    ],
+)
+def test_bad_input_is_refused(classify, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        fit(classify, **arguments)
+
+
+def test_the_command_saves_a_model_that_needs_no_taxonomy(tiny_embedding, tmp_path):
+    Taxonomy.load(TAXONOMY).save(tmp_path / "labels.json")
+    write_table(tmp_path / "rows.jsonl", ["text", "labels"], examples(8))
+    rows = str(tmp_path / "rows.jsonl")
+    arguments = [
+        "--model",
+        tiny_embedding,
+        "--taxonomy",
+        str(tmp_path / "labels.json"),
+        "--output",
+        str(tmp_path / "m"),
+    ]
+    assert main(["fit", *arguments, "--train", rows, "--validation", rows, "--unlabeled", rows]) == 0
+    assert accuracy(pipeline(TASK, model=tmp_path / "m"), examples(5, seed=1)) > 0.8

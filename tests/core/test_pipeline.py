@@ -1,0 +1,242 @@
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import datasets
+import networkx as nx
+import pandas as pd
+import pytest
+import torch
+import transformers
+from transformers import pipeline
+from transformers.pipelines.pt_utils import KeyDataset
+
+from hf_hierzs import Taxonomy, ZeroShotHierarchicalPipeline
+from hf_hierzs.matchers import saving
+from hf_hierzs.pipeline import TASK
+
+TEXTS = ["good bread and cake", "the history of painting. wine and grapes are good food", "fish rice " * 60, "wine"]
+EXACT = {"dtype": "float32", "return_all_scores": True}
+
+
+@pytest.fixture(scope="module", params=["tiny_embedding", "tiny_nli"])
+def classify(request, shops):
+    return pipeline(TASK, model=request.getfixturevalue(request.param), taxonomy=shops, **EXACT)
+
+
+def assert_same_scores(first, second):
+    for a, b in zip(first, second, strict=True):
+        assert a["all_scores"] == pytest.approx(b["all_scores"], abs=1e-5)
+
+
+def test_a_result_has_ranked_labels_and_whole_paths(classify, shops):
+    assert isinstance(classify, ZeroShotHierarchicalPipeline)
+    result = classify(TEXTS[0], threshold=0)
+    assert result["sequence"] == TEXTS[0]
+    assert sorted(result["labels"]) == sorted(shops)
+    assert (
+        result["scores"]
+        == sorted(result["scores"], reverse=True)
+        == [result["all_scores"][i] for i in result["labels"]]
+    )
+    assert {path["ids"][-1] for path in result["paths"]} == {
+        "Books",
+        "Bakeries",
+        "Wineries",
+        "Museums",
+        "Pizza",
+        "Sushi",
+    }
+    assert ["Food", "Restaurants", "Pizza"] in [path["names"] for path in result["paths"]]
+    assert json.loads(json.dumps(result)) == result
+    assert len(classify(TEXTS[0], threshold=0, multi_label=False)["paths"]) == 1
+
+
+def test_every_container_gives_what_single_texts_give(classify):
+    alone = [classify(text) for text in TEXTS]
+    data = datasets.Dataset.from_dict({"text": TEXTS})
+    for inputs in (TEXTS, tuple(TEXTS), pd.Series(TEXTS, index=[9, 7, 5, 3]), data["text"]):
+        results = classify(inputs, batch_size=3)
+        assert isinstance(results, list)
+        assert_same_scores(results, alone)
+    assert_same_scores(list(classify(KeyDataset(data, "text"))), alone)
+    assert classify([]) == []
+    with pytest.raises(TypeError, match=r'data\["text"\]'):
+        classify(data)
+
+
+def test_an_endless_generator_streams(classify):
+    assert next(classify(iter(lambda: "wine", None)))["sequence"] == "wine"
+
+
+def test_blank_texts_keep_their_row_and_get_no_label(classify):
+    results = classify([None, float("nan"), "", " \n", pd.NA, "wine \ud800"], threshold=0)
+    assert [bool(result["labels"]) for result in results] == [False] * 5 + [True]
+
+
+def test_a_text_past_the_limit_is_cut_and_says_so(classify):
+    long, short = classify(["wine " * 10 + "bread " * 10, "wine " * 10], max_length=10)
+    assert long["truncated"] and "truncated" not in short
+    assert_same_scores([long], [short])
+    assert "truncated" not in classify("wine " * 200)
+
+
+def test_threads_get_the_serial_results_and_arguments_do_not_linger(classify):
+    calls = [{}, {"taxonomy": {"Food": ["Wine"]}}, {"hypothesis_template": "about {}"}, {"max_length": 3}] * 6
+    serial = [classify(TEXTS, **call) for call in calls[:4]]
+    barrier = threading.Barrier(4)
+
+    def run(call):
+        barrier.wait()
+        return classify(TEXTS, **call)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(run, calls)) == serial * 6
+    assert classify(TEXTS) == serial[0] != serial[2]
+
+
+def test_within_and_exclude_act_as_if_the_other_labels_were_not_there(classify, shops):
+    small = shops.subset(shops.mask(["Food", "Restaurants", "Pizza"]))
+    assert_same_scores(classify(TEXTS, within="restaurants", exclude=["Sushi"]), classify(TEXTS, taxonomy=small))
+    with pytest.raises(ValueError, match="leave no label"):
+        classify("wine", within="Pizza", exclude="Food")
+
+
+def test_reordering_siblings_changes_no_score(classify, shops):
+    assert_same_scores(classify(TEXTS), classify(TEXTS, taxonomy=Taxonomy(reversed(shops.labels))))
+
+
+def test_twins_under_different_parents_are_different_labels(classify):
+    scores = classify("wine", taxonomy={"Food": ["Other", "Cake"], "Arts": ["Other", "Novel"]})["all_scores"]
+    assert scores["Food > Other"] != scores["Arts > Other"]
+
+
+def test_labels_come_in_many_forms(classify):
+    assert set(classify("wine", candidate_labels=["a > b", "{x}"])["all_scores"]) == {"a > b", "{x}"}
+    assert set(classify("wine", nx.DiGraph([("Food", "Wine")]))["all_scores"]) == {"Food", "Wine"}
+    assert set(classify("wine", ["Food > Wine"])["all_scores"]) == {"Food", "Food > Wine"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"treshold": 0.5}, "Did you mean 'threshold'"),
+        ({"threshold": 2}, "from 0 to 1"),
+        ({"decoding": "greedy"}, "rollback, top-down, flat"),
+        ({"hypothesis_template": "no slot"}, "where the label goes"),
+        ({"within": "Piza"}, "Did you mean 'Pizza'"),
+        ({"shortlist": 0}, "1 or more"),
+        ({"backend": "tpu"}, "torch, openvino"),
+    ],
+)
+def test_bad_arguments_are_refused_before_a_stream_is_read(classify, arguments, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        classify(iter(TEXTS), **arguments)
+
+
+def test_no_taxonomy_and_wrong_checkpoints_are_refused(tiny_embedding, tiny_encoder, tiny_nli, tmp_path):
+    with pytest.raises(ValueError, match="no taxonomy"):
+        pipeline(TASK, model=tiny_embedding)("wine")
+    with pytest.raises(ValueError, match="never trained"):
+        pipeline(TASK, model=tiny_encoder)
+    sentiment = transformers.AutoModelForSequenceClassification.from_pretrained(
+        tiny_nli, id2label=dict(enumerate(["bad", "fair", "good"]))
+    )
+    sentiment.save_pretrained(tmp_path)
+    transformers.AutoTokenizer.from_pretrained(tiny_nli).save_pretrained(tmp_path)
+    with pytest.raises(ValueError, match="class named 'entailment'"):
+        pipeline(TASK, model=str(tmp_path))
+
+
+def test_a_model_instance_is_accepted(tiny_nli, shops):
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(tiny_nli)
+    given = pipeline(TASK, model=model, tokenizer=transformers.AutoTokenizer.from_pretrained(tiny_nli), **EXACT)
+    assert given(TEXTS, shops) == pipeline(TASK, model=tiny_nli, **EXACT)(TEXTS, shops)
+
+
+def test_a_saved_pipeline_needs_nothing_more(classify, shops, tiny_nli, tmp_path):
+    arguments = {"threshold": 0.2, "hypothesis_template": "about {}", "exclude": "Books", "reranker": tiny_nli}
+    original = ZeroShotHierarchicalPipeline(classify.model, taxonomy=shops, shortlist=3, **arguments, **EXACT)
+    original.save_pretrained(tmp_path)
+    assert pipeline(TASK, model=tmp_path, **EXACT)(TEXTS) == original(TEXTS)
+    assert {file.suffix for file in tmp_path.rglob("*.*")} == {".json", ".safetensors", ".md"}
+    config = (tmp_path / "config.json").read_text()
+    assert "custom_pipelines" not in config and str(tmp_path.parent) not in config
+    assert classify.model.taxonomy is None
+    assert pipeline(TASK, model=tmp_path)("wine", {"New": []}, threshold=0)["labels"] == ["New"]
+
+
+def test_a_newer_format_is_refused_by_name(classify, tmp_path):
+    classify.save_pretrained(tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text())
+    config["hierzs"]["format_version"] = 7
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.raises(ValueError, match=r"format_version 7.*Upgrade"):
+        pipeline(TASK, model=tmp_path)
+
+
+def test_an_interrupted_save_leaves_the_previous_model_and_other_files(classify, tmp_path, monkeypatch):
+    def contents():
+        return {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()}
+
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes" / "mine.txt").write_text("keep")
+    classify.save_pretrained(tmp_path)
+    classify.save_pretrained(tmp_path)
+    before = contents()
+    assert before[tmp_path / "notes" / "mine.txt"] == b"keep"
+
+    def fail(weights, path, **_):
+        path.write_bytes(b"half")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(saving, "save_file", fail)
+    with pytest.raises(KeyboardInterrupt):
+        classify.save_pretrained(tmp_path)
+    assert contents() == before
+
+
+def test_half_precision_leaves_the_weights_alone(classify):
+    for half, full in zip(classify(TEXTS, dtype="bfloat16"), classify(TEXTS), strict=True):
+        assert half["all_scores"] == pytest.approx(full["all_scores"], abs=0.1)
+    assert {parameter.dtype for parameter in classify.model.parameters()} == {torch.float32}
+
+
+def test_caches_go_stale_when_weights_change(tiny_embedding, shops, tmp_path):
+    classify = pipeline(TASK, model=tiny_embedding, taxonomy=shops, **EXACT)
+    before, fingerprint = classify(TEXTS), classify.fingerprint
+    classify.model.backbone.encoder.layer[0].output.dense.weight.data.mul_(2)
+    classify.save_pretrained(tmp_path)
+    assert before != classify(TEXTS) == pipeline(TASK, model=tmp_path, **EXACT)(TEXTS)
+    assert classify.fingerprint != fingerprint
+
+
+def test_a_reranker_scores_a_bounded_number_of_labels(tiny_embedding, tiny_nli):
+    taxonomy = {f"food {i}": [f"wine {i} {j}" for j in range(20)] for i in range(20)}
+    classify = pipeline(TASK, model=tiny_embedding, taxonomy=taxonomy, **EXACT)
+    first, second = classify("wine"), classify("wine", reranker=tiny_nli, shortlist=4, threshold=0)
+    assert 4 <= len(second["all_scores"]) <= 8
+    assert set(second["labels"]) == set(second["all_scores"])
+    assert second["all_scores"] != {label: first["all_scores"][label] for label in second["all_scores"]}
+
+
+def test_top_down_scores_only_the_children_of_accepted_labels(tiny_nli, shops):
+    classify = pipeline(TASK, model=tiny_nli, taxonomy=shops, **EXACT)
+    for text in TEXTS:
+        scores = classify(text)["all_scores"]
+        cut = (scores["Food"] + scores["Arts"]) / 2
+        result = classify(text, threshold=cut, decoding="top-down")
+        accepted = shops.connected(shops.mask(label for label in shops if scores[label] >= cut))
+        assert set(result["labels"]) == {shops.ids[i] for i in accepted.nonzero()[0]}
+        wanted = {x.id for x in shops.labels if not x.parents or set(x.parents) & set(result["labels"])}
+        assert set(result["all_scores"]) == wanted != set(shops)
+
+
+@pytest.mark.parametrize("name", ["embedding", "cross-encoder"])
+def test_models_saved_in_format_version_1_keep_their_scores(name):
+    folder = Path(__file__).parent / "format_1" / name
+    expected = json.loads(folder.with_suffix(".json").read_text())
+    results = pipeline(TASK, model=folder, **EXACT)([result["sequence"] for result in expected])
+    assert_same_scores(results, expected)
+    assert [result["labels"] for result in results] == [result["labels"] for result in expected]
