@@ -11,16 +11,18 @@ import torch
 from . import scoring
 from .arguments import as_text
 from .data.examples import read_examples
+from .decoding import decode
 from .links import Link
 from .matchers import Matcher, Settings
 from .matchers.adapting import path_ends
 from .matchers.base import Labeled, Lesson
 from .pipeline import Job, ZeroShotHierarchicalPipeline
 from .taxonomy import Taxonomy
-from .tuning import calibrate, precision_threshold, tune_thresholds
+from .tuning import calibrate, example_f1, precision_threshold, tune_thresholds
 
 MAX_UNLABELED = 50_000
 FEWEST_FOR_THRESHOLDS = 30
+RERANKER_WEIGHTS = (0.15, 0.0, 0.3, 0.5, 0.75, 1.0)
 # A model is surer of its own examples than of new texts.
 SCALE_AFTER_EXAMPLES = 0.8
 # A threshold that no probability reaches.
@@ -118,7 +120,7 @@ def _admitting(link: Link, parts: list[scoring.TopicLogits], has_label: np.ndarr
     """Lower the "none of these" level if more than the odd text that has a label falls under it."""
     if link.kind != "softmax" or not has_label.any():
         return link
-    best = [np.maximum.reduceat(z.max(axis=1), np.flatnonzero(np.diff(owners, prepend=-1))) for z, owners, _ in parts]
+    best = [scoring.best_of_topics(part.logits, part.owners).max(axis=1) for part in parts]
     weakest = float(np.quantile(np.concatenate(best)[has_label], 0.01))
     return replace(link, shift=max(link.shift, link.luck(parts[0].logits.shape[1]) + 0.5 - weakest))
 
@@ -139,11 +141,16 @@ def _calibrated(matcher: Matcher, job: Job, checks: Labeled, target: float | Non
     gold = checks.gold[:, [(job.taxonomy or taxonomy).index[label] for label in taxonomy.ids]]
     parts = _logits(matcher, checks.texts, replace(job, settings=settings))
 
-    def scores_under(link: Link) -> np.ndarray:
-        return np.concatenate([scoring.linked(*part, taxonomy, settings.updated(link=link)) for part in parts])
+    def scores_with(**changes: Any) -> np.ndarray:
+        return np.concatenate([scoring.linked(part, taxonomy, settings.updated(**changes)) for part in parts])
 
-    link = calibrate(_admitting(settings.link, parts, gold.any(axis=1)), scores_under, gold)
-    scores, settings = scores_under(link), settings.updated(link=link)
+    if job.reranker is not None and len(gold) >= FEWEST_FOR_THRESHOLDS:
+        quality = {
+            w: example_f1(decode(scores_with(reranker_weight=w), taxonomy), gold).mean() for w in RERANKER_WEIGHTS
+        }
+        settings = settings.updated(reranker_weight=max(quality, key=quality.__getitem__))
+    link = calibrate(_admitting(settings.link, parts, gold.any(axis=1)), lambda x: scores_with(link=x), gold)
+    scores, settings = scores_with(link=link), settings.updated(link=link)
     if len(gold) >= FEWEST_FOR_THRESHOLDS:
         settings = settings.updated(**tune_thresholds(scores, gold, taxonomy))
     if target is None:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from .matchers import Matcher, Runtime, Settings
+from .reranking import blend, second_opinion
 from .taxonomy import Taxonomy
 
 # Enough texts at once to batch them well by length, and few enough that their scores take little memory.
@@ -19,8 +20,8 @@ class TopicLogits(NamedTuple):
     """`[topics, labels]`."""
     owners: np.ndarray
     """Each topic's text, in rising order."""
-    scored: np.ndarray | None = None
-    """After reranking, the labels that each text may get."""
+    second: np.ndarray | None = None
+    """A reranker's `[texts, labels]` logits. A label that it did not score is not chosen."""
 
 
 def chunk_size(taxonomy: Taxonomy) -> int:
@@ -47,21 +48,27 @@ def probabilities(
     size = chunk_size(taxonomy)
     for start in range(0, len(rows), size):
         some = rows[start : start + size]
-        logits, owners, scored = topic_logits(matcher, [texts[i] for i in some], taxonomy, settings, runtime, reranker)
-        scores[some] = linked(logits, owners, scored, taxonomy, settings)
+        found = topic_logits(matcher, [texts[i] for i in some], taxonomy, settings, runtime, reranker)
+        scores[some] = linked(found, taxonomy, settings)
     return scores
 
 
-def linked(
-    logits: np.ndarray, owners: np.ndarray, scored: np.ndarray | None, taxonomy: Taxonomy, settings: Settings
-) -> np.ndarray:
-    """Turn what `topic_logits` returns into probabilities. A text has a label if any of its topics does."""
-    by_topic = settings.link(logits, taxonomy)
+def linked(found: TopicLogits, taxonomy: Taxonomy, settings: Settings) -> np.ndarray:
+    """Turn logits into `[texts, labels]` probabilities. A text has a label if any of its topics does."""
+    logits, owners, second = found
+    if second is None:
+        return best_of_topics(settings.link(logits, taxonomy), owners)
+    scores = best_of_topics(settings.link(blend(logits, second[owners], taxonomy, settings), taxonomy), owners)
+    return np.where(np.isnan(second), np.float32("nan"), scores)
+
+
+def best_of_topics(values: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """Reduce `[topics, labels]` to `[texts, labels]` by the maximum."""
     first = np.diff(owners, prepend=-1) > 0
-    scores = by_topic[first]
+    best = values[first]
     for topic in np.flatnonzero(~first):
-        np.maximum(scores[owners[topic]], by_topic[topic], out=scores[owners[topic]])
-    return scores if scored is None else np.where(scored, scores, np.float32("nan"))
+        np.maximum(best[owners[topic]], values[topic], out=best[owners[topic]])
+    return best
 
 
 @torch.no_grad()
@@ -81,7 +88,8 @@ def topic_logits(
         logits, owners = matcher.topics(texts, taxonomy, settings, runtime)
     if reranker is None:
         return TopicLogits(logits, owners)
-    return TopicLogits(*_rerank(reranker, texts, logits, owners, taxonomy, settings, runtime))
+    second = second_opinion(reranker, texts, best_of_topics(logits, owners), taxonomy, settings, runtime)
+    return TopicLogits(logits, owners, second)
 
 
 def _descend(
@@ -99,35 +107,3 @@ def _descend(
             wanted[text, list(taxonomy.children[label])] = True
         wanted &= ~asked
     return logits
-
-
-def _rerank(
-    reranker: Matcher,
-    texts: Sequence[str],
-    logits: np.ndarray,
-    owners: np.ndarray,
-    taxonomy: Taxonomy,
-    settings: Settings,
-    runtime: Runtime,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Blend in a second model's logits for each text's best labels and their ancestors."""
-    best = np.full((len(texts), len(taxonomy)), -np.inf, dtype=np.float32)
-    np.fmax.at(best, owners, logits)
-    scored = np.zeros(best.shape, dtype=bool)
-    for row, labels in zip(scored, np.argsort(-best, axis=1, kind="stable")[:, : settings.shortlist], strict=True):
-        # One chain each: on a DAG all the ancestors would be no bounded number.
-        row[[ancestor for label in labels for ancestor in taxonomy.chain(label)]] = True
-    reranker.cache.refresh(reranker)
-    own = reranker.settings.updated(rename=settings.rename, max_length=min(reranker.limit(), reranker.limit(settings)))
-    second = np.full(best.shape, np.nan, dtype=np.float32)
-    second[scored] = reranker.scorer(texts, taxonomy, own, runtime)(torch.from_numpy(np.argwhere(scored))).cpu().numpy()
-    second = (own.link.scale * second + own.link.shift)[owners]
-    weight, known = settings.reranker_weight, ~np.isnan(second)
-    if settings.link.kind == "sigmoid":
-        return np.where(known, (1 - weight) * logits + weight * second, logits), owners, scored
-    # Labels that compete stand for whole paths, so a label's second opinion is the mean along its path.
-    along = (np.nan_to_num(second) @ taxonomy.ancestry.T) / np.maximum(known @ taxonomy.ancestry.T, 1)
-    blended = np.where(known, logits + weight * (along + second), -np.inf)
-    # The best logit decides whether there is any label at all, and that stays the first model's call.
-    peak = np.where(known.any(axis=1, keepdims=True), blended.max(axis=1, keepdims=True), 0)
-    return np.where(known, blended - peak + logits.max(axis=1, keepdims=True), logits - 30), owners, scored

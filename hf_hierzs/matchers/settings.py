@@ -21,7 +21,7 @@ class Settings:
     exclude: tuple[str, ...] = ()
     rename: tuple[tuple[str, str], ...] = ()
     shortlist: int = 8
-    reranker_weight: float = 0.3
+    reranker_weight: float = 0.15
     target_precision: float | None = None
     base_model: str | None = None
 

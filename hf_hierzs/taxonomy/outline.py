@@ -69,10 +69,14 @@ def read_outline(lines: Sequence[tuple[int, str]]) -> list[Entry]:
 
 
 def _split_descriptions(entries: list[Entry]) -> None:
-    """Read `Refund: the customer wants money back` as a name and a description, where many lines are like it."""
+    """Read `Refund: the customer wants money back` as a name and a description, if many lines are like it.
+
+    A lone line is split too when it goes on after a colon in lower case, as a title with a subtitle does not.
+    """
     found = [(entry, match) for entry in entries if (match := _DESCRIBED.fullmatch(entry.name))]
-    if sum(is_sentence(match[2]) for _, match in found) > len(entries) / 3:
-        for entry, match in found:
+    many = sum(is_sentence(match[2]) for _, match in found) > len(entries) / 3
+    for entry, match in found:
+        if many or (is_sentence(match[2]) and match[2][0].islower() and entry.name[match.end(1)] == ":"):
             entry.name, entry.description = match[1].strip("* "), match[2].strip("* ")
 
 

@@ -133,3 +133,13 @@ def test_the_command_saves_a_model_that_needs_no_taxonomy(tiny_embedding, tmp_pa
     ]
     assert main(["fit", *arguments, "--train", rows, "--validation", rows, "--unlabeled", rows]) == 0
     assert accuracy(pipeline(TASK, model=tmp_path / "m"), examples(5, seed=1)) > 0.8
+
+
+def test_validation_data_turns_down_a_reranker_that_knows_nothing(fitted, tiny_nli):
+    noisy = pipeline(
+        TASK, model=fitted.model.viewed_with(fitted.model.settings.updated(reranker_weight=50), None, None)
+    )
+    noisy = pipeline(TASK, model=noisy.model, taxonomy=TAXONOMY, reranker=tiny_nli)
+    tuned = fit(noisy, validation=examples(10, seed=2))
+    assert tuned.model.reranker is not None and tuned.model.settings.reranker_weight <= 1
+    assert accuracy(tuned, examples(10, seed=1)) > 0.9

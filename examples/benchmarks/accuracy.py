@@ -1,0 +1,212 @@
+"""Example-F1 for each thing a user may have, beside simple baselines on the same vectors.
+
+python examples/benchmarks/accuracy.py DATA                       # the test splits
+python examples/benchmarks/accuracy.py DATA --split validation    # for choosing defaults
+"""
+
+import random
+import re
+
+import numpy as np
+import torch
+from common import CORPORA, MODEL, NLI_MODEL, TASK, Corpus, describe_machine, heading, parser, row, texts_of, timed
+from scipy.special import ndtr
+from sklearn.linear_model import LogisticRegression
+from transformers import pipeline
+
+from hf_hierzs import fit
+from hf_hierzs.matchers import Runtime
+from hf_hierzs.matchers.adapting import path_ends
+from hf_hierzs.matchers.sentence_encoder import SentenceEncoder
+from hf_hierzs.metrics import compute_metrics
+
+MODELS = (
+    MODEL,
+    "sentence-transformers/all-MiniLM-L12-v2",
+    "sentence-transformers/all-mpnet-base-v2",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+)
+
+
+def encode_each_passage_once():
+    """The encoder is frozen throughout, so remembering its vectors changes no figure and saves most of the time."""
+    encode, known = SentenceEncoder.encode_ids, {}
+
+    def remembering(self, token_ids, side, runtime):
+        keys = [(self.settings.base_model, side, runtime, *ids) for ids in token_ids]
+        if new := {key: ids for key, ids in zip(keys, token_ids, strict=True) if key not in known}:
+            known.update(zip(new, encode(self, list(new.values()), side, runtime), strict=True))
+        return torch.stack([known[key] for key in keys])
+
+    SentenceEncoder.encode_ids = remembering
+
+
+@torch.no_grad()
+def vectors(classify, texts):
+    matcher = classify.model
+    return matcher.evidence(texts, classify.taxonomy, matcher.settings, Runtime()).features.numpy()
+
+
+def few(corpus, train, count=4):
+    """Return the first `count` training texts of each leaf."""
+    kept = {i for leaf in corpus.leaves()[0] for i in [i for i, (_, gold) in enumerate(train) if leaf in gold][:count]}
+    return [train[i] for i in sorted(kept)]
+
+
+def nearest_leaf(corpus, classify, texts):
+    ids, names = corpus.leaves()
+    return [[ids[i]] for i in (vectors(classify, texts) @ vectors(classify, names).T).argmax(axis=1)]
+
+
+def string_matching(corpus, texts):
+    patterns = [re.compile(rf"(?<!\w){re.escape(name.lower())}(?!\w)") for name in corpus.taxonomy.names]
+    labels = list(zip(corpus.taxonomy.ids, corpus.taxonomy.names, patterns, strict=True))
+    return [
+        [i for i, name, found in labels if name.lower() in text and found.search(text)]
+        for text in map(str.lower, texts)
+    ]
+
+
+def upward_propagation(corpus, classify, texts, background):
+    """After Bongiovanni et al. 2023: a child that beats its null distribution lifts its parent; then descend."""
+    taxonomy, labels = corpus.taxonomy, vectors(classify, list(corpus.taxonomy.names))
+    scores, null = vectors(classify, texts) @ labels.T, vectors(classify, background) @ labels.T
+    relevant = ndtr((scores - null.mean(axis=0)) / null.std(axis=0)) > 0.99
+    lifted = np.maximum(scores, 0)
+    for children, parents in reversed(taxonomy.edges):
+        for child, parent in zip(children, parents, strict=True):
+            low, high = lifted[:, parent], lifted[:, child]
+            grown = np.where(high > low, low * np.exp(high - low), low)
+            lifted[:, parent] = np.where(relevant[:, child], np.maximum(low, high), grown)
+    predictions = []
+    for own in lifted:
+        label = max(taxonomy.top, key=own.__getitem__)
+        while taxonomy.children[label]:
+            label = max(taxonomy.children[label], key=own.__getitem__)
+        predictions.append([taxonomy.ids[label]])
+    return predictions
+
+
+def logistic_regression(corpus, classify, train, validation, texts):
+    """A softmax over path ends. Its strength and a cut below the best class are chosen on validation data."""
+    taxonomy = corpus.taxonomy
+    rows, classes = path_ends(np.array([taxonomy.mask(gold) for _, gold in train]), taxonomy).nonzero()
+    features = vectors(classify, texts_of(train))[rows]
+
+    def predict(model, share, texts):
+        scores = model.predict_proba(vectors(classify, texts))
+        return [[taxonomy.ids[i] for i in model.classes_[own >= share * own.max()]] for own in scores]
+
+    models = [LogisticRegression(C=strength, max_iter=100).fit(features, classes) for strength in (10, 100)]
+    choices = [(model, share) for model in models for share in (1, 0.5, 0.25)]
+    return predict(*max(choices, key=lambda c: corpus.f1(predict(*c, texts_of(validation)), validation)), texts)
+
+
+def steps(corpora, pipelines, args):
+    table = {}
+    for corpus, classify in zip(corpora, pipelines, strict=True):
+        train, validation, rows = corpus.rows("train"), corpus.rows("validation"), corpus.rows(args.split)
+        texts, four = texts_of(rows), few(corpus, train)
+        background = [text for other in corpora if other is not corpus for text in texts_of(other.rows("validation"))]
+        full = fit(classify, train=train)
+        predictions = {
+            "nearest leaf name": nearest_leaf(corpus, classify, texts),
+            "string matching": string_matching(corpus, texts),
+            "upward score propagation": upward_propagation(corpus, classify, texts, background),
+            "**names only**": classify(texts),
+            "**unlabelled texts**": fit(classify, unlabeled=texts_of(train))(texts),
+            "logistic regression, 4 a leaf": logistic_regression(corpus, classify, four, validation, texts),
+            "**4 examples a leaf**": fit(classify, train=four)(texts),
+            "logistic regression, all labels": logistic_regression(corpus, classify, train, validation, texts),
+            "**all labels**": full(texts),
+            "**all labels and validation data**": fit(full, validation=validation)(texts),
+        }
+        for name, predicted in predictions.items():
+            table.setdefault(name, []).append(corpus.f1(predicted, rows))
+        for name, start in (("names only", classify), ("all labels", full)):
+            results = fit(start, validation=validation, target_precision=0.9)(texts)
+            metrics = compute_metrics([r["labels"] for r in results], [gold for _, gold in rows], corpus.taxonomy)
+            right = [p["ids"][-1] in gold for r, (_, gold) in zip(results, rows, strict=True) for p in r["paths"]]
+            answered = np.mean([not result["needs_review"] for result in results])
+            cell = f"{np.mean(right or [0]):.3f} / {metrics['micro_precision']:.3f} / {answered:.0%} / {metrics['micro_recall']:.0%}"
+            table.setdefault(f"asked for 0.9, {name}: path precision / label precision / answered / recall", []).append(
+                cell
+            )
+    heading("", *CORPORA)
+    for name, cells in table.items():
+        row(name, *cells)
+
+
+def none(corpora, pipelines, args):
+    heading("texts with no label", *(f"{name} taxonomy" for name in CORPORA))
+    for corpus in corpora:
+        texts = texts_of(corpus.rows(args.split))
+        row(f"{corpus.name} texts", *(f"{np.mean([not r['labels'] for r in other(texts)]):.1%}" for other in pipelines))
+
+
+def pairs(corpora, pipelines, args):
+    rows, classify, rng = corpora[1].rows(args.split), pipelines[1], random.Random(0)
+    drawn = [(a, b) for a, b in (rng.sample(rows, 2) for _ in range(600)) if a[1][0] != b[1][0]][:400]
+    heading("joined by", "both departments, apart", "joined", "ratio")
+    first, second = (classify([pair[side][0] for pair in drawn]) for side in (0, 1))
+    apart = np.mean(
+        [a[1][0] in x["labels"] and b[1][0] in y["labels"] for (a, b), x, y in zip(drawn, first, second, strict=True)]
+    )
+    for name, glue in (("a space", " "), ("a blank line", "\n\n")):
+        results = classify([a[0] + glue + b[0] for a, b in drawn])
+        joined = np.mean([{a[1][0], b[1][0]} <= set(r["labels"]) for (a, b), r in zip(drawn, results, strict=True)])
+        row(name, apart, joined, joined / apart)
+
+
+def reranker(corpora, pipelines, args):
+    second = pipeline(TASK, model=args.reranker, max_length=96)
+    second.model.update(max_length=96)
+    heading(f"{args.sample} texts", "names only", "reranked", "gain, with its standard error")
+    for corpus, classify in zip(corpora, pipelines, strict=True):
+        rows = corpus.rows(args.split, args.sample)
+        before, after = (
+            np.array([corpus.f1([result], [one]) for result, one in zip(results, rows, strict=True)])
+            for results in (classify(texts_of(rows)), classify(texts_of(rows), reranker=second))
+        )
+        gain = after - before
+        row(corpus.name, before.mean(), after.mean(), f"{gain.mean():+.3f} ± {gain.std() / len(rows) ** 0.5:.3f}")
+
+
+def rollback(corpora, pipelines, args):
+    corpus = corpora[0]
+    rows, classify = corpus.rows(args.split, 12), pipeline(TASK, model=args.reranker, max_length=48, threshold=0.5)
+    heading("NLI model alone, 12 wos texts", "Example-F1", "logical errors a text")
+    for decoding in ("flat", "top-down", "rollback"):
+        labels = [result["labels"] for result in classify(texts_of(rows), corpus.taxonomy, decoding=decoding)]
+        metrics = compute_metrics(labels, [gold for _, gold in rows], corpus.taxonomy)
+        row(decoding, metrics["example_f1"], metrics["logical_error_rate"])
+
+
+def models(corpora, pipelines, args):
+    heading(f"names only, {args.sample} texts", *CORPORA, "time")
+    for name in MODELS:
+        classify, cells, seconds = pipeline(TASK, model=name), [], 0
+        for corpus in corpora:
+            rows = corpus.rows(args.split, args.sample)
+            classify("warm up", corpus.taxonomy)
+            # A batch size of its own keeps the vectors that other parts remembered out of the timing.
+            results, took = timed(lambda c=classify, r=rows, t=corpus.taxonomy: c(texts_of(r), t, batch_size=512))
+            cells.append(corpus.f1(results, rows))
+            seconds += took
+        row(name, *cells, f"{seconds:.0f} s")
+
+
+PARTS = {part.__name__: part for part in (steps, none, pairs, reranker, rollback, models)}
+
+if __name__ == "__main__":
+    arguments = parser(__doc__, PARTS)
+    arguments.add_argument("--split", choices=("validation", "test"), default="test")
+    arguments.add_argument("--sample", type=int, default=200, help="texts a corpus for the reranker and the models")
+    arguments.add_argument("--reranker", default=NLI_MODEL)
+    args = arguments.parse_args()
+    describe_machine()
+    encode_each_passage_once()
+    corpora = [Corpus(args.data, name) for name in CORPORA]
+    pipelines = [pipeline(TASK, model=MODEL, taxonomy=corpus.taxonomy) for corpus in corpora]
+    for part in args.parts:
+        PARTS[part](corpora, pipelines, args)

@@ -1,0 +1,81 @@
+"""What the benchmarks of the pipeline share: corpora, scoring and tables."""
+
+import argparse
+import platform
+import random
+import time
+from pathlib import Path
+
+import torch
+import transformers
+
+from hf_hierzs import Taxonomy
+from hf_hierzs.data.examples import read_examples
+from hf_hierzs.metrics import compute_metrics
+
+TASK = "zero-shot-hierarchical-classification"
+MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+NLI_MODEL = "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
+CORPORA = ("wos", "amazon", "debtags")
+
+
+def parser(description, parts):
+    """Return a parser of a data folder and of the parts to run."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, help="a folder with corpora/NAME/{taxonomy.json,SPLIT.jsonl.gz}")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return parser
+
+
+class Corpus:
+    def __init__(self, data, name):
+        self.name, self.folder = name, data / "corpora" / name
+        self.taxonomy = Taxonomy.load(self.folder / "taxonomy.json")
+
+    def rows(self, split, size=None):
+        """Return (text, labels) pairs: all of them, or a seeded sample."""
+        examples = read_examples(self.folder / f"{split}.jsonl.gz", self.taxonomy)
+        rows = list(zip(examples.texts, examples.labels, strict=True))
+        return rows if size is None else random.Random(0).sample(rows, min(size, len(rows)))
+
+    def f1(self, predictions, rows):
+        labels = [p["labels"] if isinstance(p, dict) else self.taxonomy.complete(p) for p in predictions]
+        return compute_metrics(labels, [gold for _, gold in rows], self.taxonomy)["example_f1"]
+
+    def leaves(self):
+        """Return the ids and the names of the leaves."""
+        leaves = self.taxonomy.is_leaf.nonzero()[0]
+        return [self.taxonomy.ids[i] for i in leaves], [self.taxonomy.names[i] for i in leaves]
+
+
+def texts_of(rows):
+    return [text for text, _ in rows]
+
+
+def timed(function, repeats=1):
+    """Return the result and the shortest time in seconds."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = function()
+        times.append(time.perf_counter() - start)
+    return result, min(times)
+
+
+def heading(*columns):
+    print()
+    row(*columns)
+    row(*["---"] * len(columns))
+
+
+def row(*cells):
+    print("| " + " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells) + " |", flush=True)
+
+
+def describe_machine():
+    name = torch.cpu.get_capabilities().get("cpu_name", platform.processor())
+    print(
+        f"{name}, {torch.get_num_threads()} threads, torch {torch.__version__}, transformers {transformers.__version__}"
+    )

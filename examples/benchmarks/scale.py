@@ -1,0 +1,90 @@
+"""How time and memory grow with labels and rows.
+
+    python examples/benchmarks/scale.py DATA
+
+DATA must also hold taxonomies/google-with-ids.txt. Memory is the peak of a `hierzs classify` process (Linux).
+"""
+
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from common import MODEL, TASK, Corpus, describe_machine, heading, parser, row, texts_of, timed
+from transformers import pipeline
+
+from hf_hierzs import Taxonomy
+from hf_hierzs.files import write_table
+
+
+def command(*arguments):
+    """Run `hierzs classify`, and return its seconds and its peak memory in GB."""
+
+    def run():
+        line = [sys.executable, "-m", "hf_hierzs", "classify", *map(str, arguments)]
+        _, status, usage = os.wait4(subprocess.Popen(line, stdout=subprocess.DEVNULL).pid, 0)
+        if status:
+            raise RuntimeError(f"{line} failed")
+        return usage.ru_maxrss * 1024 / 1e9
+
+    memory, seconds = timed(run)
+    return seconds, memory
+
+
+def write_titles(args, path, count):
+    """Write short rows: the first words of amazon texts, each made different by its number."""
+    titles = [" ".join(text.split()[:5]) for text in texts_of(Corpus(args.data, "amazon").rows("train"))]
+    write_table(path, ["text"], ({"text": f"{titles[i % len(titles)]} {i}"} for i in range(count)))
+
+
+def labels(args, folder):
+    classify = pipeline(TASK, model=MODEL)
+    small, large = Corpus(args.data, "wos").taxonomy, Taxonomy.load(args.data / "taxonomies" / "google-with-ids.txt")
+    heading("milliseconds a text, warm", f"{len(small)} labels", f"{len(large):,} labels", "ratio")
+    for name, size in (("wos", 150), ("amazon", 400)):
+        texts, times = texts_of(Corpus(args.data, name).rows("test", size)), []
+        for taxonomy in (small, large):
+            classify("warm up", taxonomy)
+            times.append(timed(lambda t=texts, x=taxonomy: classify(t, x), repeats=2)[1] / size * 1000)
+        row(f"{name} texts", *(f"{time:.1f}" for time in times), f"{times[1] / times[0]:.2f}")
+    records = large.to_records()
+    records[-1]["name"] += " and accessories"
+    changed = Taxonomy.load(records)
+    print(f"\nFirst result after one of its labels changed: {timed(lambda: classify('kettle', changed))[1]:.2f} s")
+
+
+def start(args, folder):
+    google = args.data / "taxonomies" / "google-with-ids.txt"
+    words, rng = sorted({word for name in Taxonomy.load(google).names for word in name.split()}), random.Random(0)
+    names = [" ".join(rng.sample(words, 2)) for _ in range(50_000)]
+    records = [{"id": str(i), "name": n, "parents": [str(i // 40 - 1)] * (i >= 40)} for i, n in enumerate(names)]
+    Taxonomy.load(records).save(folder / "large.json")
+    write_titles(args, folder / "rows.csv", 1000)
+    heading("a new process", "seconds", "peak GB")
+    for title, arguments in {
+        "one text, 141 labels": ("--text", "kettle", "--taxonomy", Corpus(args.data, "wos").folder / "taxonomy.json"),
+        "one text, Google's 5,595 labels": ("--text", "kettle", "--taxonomy", google),
+        "1,000 rows, 50,000 made-up labels": (folder / "rows.csv", "--taxonomy", folder / "large.json"),
+    }.items():
+        row(title, *(f"{value:.2f}" for value in command(*arguments)))
+
+
+def rows(args, folder):
+    heading("short rows, 385 labels", "seconds", "peak GB")
+    for count in (10_000, 100_000):
+        write_titles(args, folder / "rows.csv", count)
+        taxonomy = Corpus(args.data, "amazon").folder / "taxonomy.json"
+        measured = command(folder / "rows.csv", "--taxonomy", taxonomy, "--output", folder / f"{count}.csv")
+        row(f"{count:,}", *(f"{value:.2f}" for value in measured))
+
+
+PARTS = {part.__name__: part for part in (labels, start, rows)}
+
+if __name__ == "__main__":
+    args = parser(__doc__, PARTS).parse_args()
+    describe_machine()
+    with tempfile.TemporaryDirectory() as folder:
+        for part in args.parts:
+            PARTS[part](args, Path(folder))
