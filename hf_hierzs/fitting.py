@@ -149,7 +149,7 @@ def _calibrated(matcher: Matcher, job: Job, checks: Labeled, target: float | Non
             w: example_f1(decode(scores_with(reranker_weight=w), taxonomy), gold).mean() for w in RERANKER_WEIGHTS
         }
         settings = settings.updated(reranker_weight=max(quality, key=quality.__getitem__))
-    link = calibrate(_admitting(settings.link, parts, gold.any(axis=1)), lambda x: scores_with(link=x), gold)
+    link = calibrate(_admitting(settings.link, parts, gold.sum(axis=1) > 0), lambda x: scores_with(link=x), gold)
     scores, settings = scores_with(link=link), settings.updated(link=link)
     if len(gold) >= FEWEST_FOR_THRESHOLDS:
         settings = settings.updated(**tune_thresholds(scores, gold, taxonomy))

@@ -4,7 +4,7 @@ import hashlib
 import os
 import tempfile
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from itertools import islice
@@ -111,7 +111,7 @@ class ZeroShotHierarchicalPipeline(Pipeline):
             return self._classify([inputs], job, 0)[0]
         if is_dataset and not isinstance(inputs, Iterable):
             return self._stream((inputs[i] for i in range(len(inputs))), job, 1)
-        if isinstance(inputs, Sized) and not is_dataset:
+        if hasattr(inputs, "__len__") and not is_dataset:
             return list(self._stream(iter(inputs), job, size))
         return self._stream(iter(inputs), job, 1)
 

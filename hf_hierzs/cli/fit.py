@@ -39,8 +39,5 @@ def run(args: argparse.Namespace) -> None:
 def _read(args: argparse.Namespace, name: str, taxonomy: Taxonomy | None) -> Examples | None:
     if (source := getattr(args, name)) is None:
         return None
-    if name == "unlabeled":
-        return read_examples(
-            source, split="train", labeled=False, **options.file_options(args) | {"label_column": None}
-        )
-    return read_examples(source, taxonomy, split=name, **options.file_options(args))
+    split, labeled = ("train", False) if name == "unlabeled" else (name, True)
+    return read_examples(source, taxonomy, split=split, labeled=labeled, **options.file_options(args))

@@ -119,7 +119,7 @@ def learn_examples(
         # Chunks give their gradients to detached weights one by one, so memory holds a single chunk's graph.
         leaves = {name: weight.detach().requires_grad_() for name, weight in weights.items()}
         penalties = zip((OFFSET_PENALTY, MAP_PENALTY, BIAS_PENALTY, GAIN_PENALTY), parameters, strict=True)
-        penalty = sum(strength * parameter.square().sum() for strength, parameter in penalties) / len(gold)
+        penalty = torch.stack([strength * weights.square().sum() for strength, weights in penalties]).sum() / len(gold)
         total = penalty.detach()
         for chunk, right in zip(chunks, ends, strict=True):
             logits = torch.func.functional_call(start, leaves, (chunk,)).masked_fill(~seen, -1e4)
@@ -161,7 +161,8 @@ def _mean_gain(adapter: Adapter, chunks: Sequence[Evidence], ends: Sequence[torc
 
 def _centered(adapter: Adapter, chunks: Sequence[Evidence]) -> Adapter:
     """Return an adapter that gives the same logits, but measures the chunks' features from their mean."""
-    mean = sum(chunk.features.sum(dim=0) for chunk in chunks) / sum(len(chunk.features) for chunk in chunks)
+    total = torch.stack([chunk.features.sum(dim=0) for chunk in chunks]).sum(dim=0)
+    mean = total / sum(len(chunk.features) for chunk in chunks)
     size = len(adapter.center)
     centered = copy.deepcopy(adapter)
     centered.bias = adapter.bias + adapter.offsets @ (mean[:size] - adapter.center)

@@ -11,11 +11,12 @@ from transformers import PreTrainedModel
 
 from ..links import Link
 from ..taxonomy import Taxonomy
+from ..taxonomy.words import is_catch_all
 from . import adapting, topics
 from .adapter import Adapter, Evidence, hashed_counts
 from .base import Lesson, Scorer, select
 from .checkpoint import Checkpoint
-from .label_texts import is_catch_all, weighted_texts
+from .label_texts import weighted_texts
 from .mentions import mentions_of
 from .passages import Passage, Splitter
 from .pooling import read_modules

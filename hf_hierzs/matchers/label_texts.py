@@ -5,25 +5,16 @@ from collections import Counter
 from functools import lru_cache
 
 from ..taxonomy import Taxonomy
+from ..taxonomy.words import is_catch_all, is_code
 
-CATCH_ALL = re.compile(
-    r"(all )?others?|general|generic|misc\.?|miscellaneous|various|unknown|uncategori[sz]ed|unclassified|"
-    r"everything else|none of the above|otros?|autres?|divers|sonstiges?|allgemein",
-    re.IGNORECASE,
-)
 # Both halves must look like words, so that "iPhone", "McDonald" and "mRNA" stay whole.
 CAMEL_HUMP = re.compile(r"(?<=[A-Za-z][a-z]{2})(?=[A-Z][a-z]{2})")
-CODE = re.compile(r"[A-Z]{0,4}[\d._-]*\d[A-Z]?")
 MAX_SYNONYMS = 16
 
 
 def readable(name: str) -> str:
     """Spell `Face_skincare` and `SoccerPlayer` as words."""
     return " ".join(CAMEL_HUMP.sub(" ", name).replace("_", " ").split()) or name
-
-
-def is_catch_all(name: str) -> bool:
-    return CATCH_ALL.fullmatch(name.strip()) is not None
 
 
 def path_words(taxonomy: Taxonomy, label: int) -> list[str]:
@@ -52,7 +43,7 @@ def weighted_texts(taxonomy: Taxonomy, index: int, path_weight: float) -> list[t
     """Return the phrases whose weighted vectors add up to a label's: its name and description, path and synonyms."""
     label, path = taxonomy.labels[index], path_words(taxonomy, index)
     synonyms = [readable(synonym) for synonym in label.synonyms[:MAX_SYNONYMS]]
-    if CODE.fullmatch(label.name) and (meaning := label.description or next(iter(synonyms), "")):
+    if is_code(label.name) and (meaning := label.description or next(iter(synonyms), "")):
         texts = [(meaning, 1.0), (" ".join([*path[:-1], meaning]), path_weight)]
     else:
         # "Other" says nothing about a text; the branch it stands in does.

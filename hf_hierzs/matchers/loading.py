@@ -105,5 +105,6 @@ def _load_saved(checkpoint: Checkpoint, saved: dict[str, Any]) -> Matcher:
         matcher.learned = Taxonomy.from_records(json.loads(checkpoint.require(saving.LEARNED).read_bytes()))
     if saved["has_reranker"]:
         subfolder = str(PurePosixPath(checkpoint.hub.get("subfolder", ""), saving.RERANKER))
-        matcher.reranker = load_matcher(checkpoint.name, **checkpoint.hub | {"subfolder": subfolder})
+        hub: dict[str, Any] = checkpoint.hub | {"subfolder": subfolder}
+        matcher.reranker = load_matcher(checkpoint.name, **hub)
     return matcher

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from ..taxonomy import Taxonomy
-from .label_texts import is_catch_all, readable
+from ..taxonomy.words import is_catch_all
+from .label_texts import readable
 
 WORD = re.compile(r"\w\w+")
 FILLERS = frozenset(("and", "of", "the", "for", "or", "in"))

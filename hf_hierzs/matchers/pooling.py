@@ -36,7 +36,7 @@ def read_modules(checkpoint: Checkpoint) -> tuple[dict[str, Any], dict[str, torc
         "include_prompt": True,
         "layers": [],
     }
-    weights = {}
+    weights: dict[str, torch.Tensor] = {}
     for module in checkpoint.json("modules.json"):
         kind, folder = module["type"].rpartition(".")[2], PurePosixPath(module["path"])
         if kind == "Pooling":
