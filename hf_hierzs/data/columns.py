@@ -10,11 +10,13 @@ from ..files import Table
 from ..files.cells import as_text, is_blank
 from ..files.names import BODY_NAMES, LABEL_NAMES, TITLE_NAMES, column_key, find_column, listed
 from ..taxonomy import Taxonomy
+from .gold import GoldReader
 
 Names = str | Sequence[str] | None
 
 _LEVEL = re.compile(r"(l|lvl|(?:category|label|class)?(?:level|tier|l)|cat|category|label|class|topic|tag)(\d+)")
 _NESTED = re.compile(r"(main|top|parent|(?:sub)*)(category|class|topic|label)")
+_SPELLING = re.compile(r"(?<=.)(id|name|text|path)$")
 
 
 def as_names(names: Names) -> list[str]:
@@ -36,7 +38,9 @@ def find_text_columns(table: Table, given: Names = None, labels: Names = None) -
     bodies = [column for column in worded if column_key(column) in BODY_NAMES]
     titles = [column for column in worded if column_key(column) in TITLE_NAMES]
     likely = [c for c in worded if c in bodies or c in prose] or titles
-    likely = likely or [column for column in worded if cells[column] and not column_key(column).endswith("id")]
+    # Where the texts may be inside a nested record, the only other column with words is no safe guess.
+    if not likely and not any(isinstance(value, dict) for values in cells.values() for value in values):
+        likely = [column for column in worded if cells[column] and not column_key(column).endswith("id")]
     likely = likely or [column for column in free if column_key(column) in BODY_NAMES]
     if len(likely) == 1:
         return likely
@@ -57,9 +61,17 @@ def find_label_columns(
     free = [column for column in table.columns if column not in texts and not _is_ours(column)]
     found = [column for column in free if column_key(column) == "label"]
     levels = _level_columns(free)
-    if levels and set(found) <= set(levels):
+    is_levels = bool(levels) and set(found) <= set(levels)
+    found = levels if is_levels else found or [column for column in free if column_key(column) in LABEL_NAMES]
+    if taxonomy is not None:
+        rows = [row.values for row in islice(table.rows(), 200) if not row.problem]
+        plain = [column for column in free if column not in table.class_names]
+        path = _path_columns(rows, plain, taxonomy)
+        if set(found) <= set(path) and len(path) > 1:
+            return path
+        found = found if is_levels else _id_or_name(rows, found, plain, taxonomy)
+    if is_levels:
         return levels
-    found = found or [column for column in free if column_key(column) in LABEL_NAMES]
     if len(found) != 1 and taxonomy is not None and (found or required):
         # A column of row numbers would match numeric ids by chance, so only a fitting name vouches for numbers.
         cells = _sample(table, found or free)
@@ -97,6 +109,43 @@ def _level_columns(columns: list[str]) -> list[str]:
             families[f"sub {nested[2]}"][level] = column
     whole = [family for family in families.values() if len(family) > 1]
     return [whole[0][level] for level in sorted(whole[0])] if len(whole) == 1 else []
+
+
+def _path_columns(rows: list[dict[str, Any]], columns: list[str], taxonomy: Taxonomy) -> list[str]:
+    """Return the columns whose cells lead down the taxonomy a step each, whatever their names; top level first."""
+    reader = GoldReader(taxonomy)
+    path: list[str] = []
+
+    def leads_down(column: str) -> bool:
+        filled = [row for row in rows if not reader.is_missing(row.get(column))]
+        if not filled or not (_names_labels(column) or _share([row[column] for row in filled], _has_words) > 0.5):
+            return False  # row numbers would match numeric ids by chance
+        if not path:
+            found = [taxonomy.matches(row[column]) for row in filled]
+            return _share(found, lambda ids: any(taxonomy.is_top[taxonomy.index[i]] for i in ids)) > 0.8
+        chains = [reader.levels([row.get(step) for step in (*path, column)]) or [] for row in filled]
+        return _share(chains, lambda chain: len(chain) > len(path)) > 0.8
+
+    while step := next((column for column in columns if column not in path and leads_down(column)), None):
+        path.append(step)
+    return path
+
+
+def _id_or_name(rows: list[dict[str, Any]], found: list[str], columns: list[str], taxonomy: Taxonomy) -> list[str]:
+    """Choose between `label` and `label_text`, or the like: the ids if they agree with the names, else the names.
+
+    Many datasets on the Hub hold a class's index in the one and its name in the other.
+    """
+    stems = {_SPELLING.sub("", column_key(column)) for column in found}
+    pair = [column for column in columns if _SPELLING.sub("", column_key(column)) in stems]
+    if len(stems) != 1 or len(pair) != 2 or not (rows := [row for row in rows if not is_blank(row.get(pair[0]))]):
+        return found
+    ids, names = sorted(pair, key=lambda column: sum(_has_words(row.get(column)) for row in rows))
+    meant = [taxonomy.matches(as_text(row.get(names))) for row in rows]
+    if _share(meant, bool) <= 0.5:
+        return found
+    given = [set(taxonomy.matches(as_text(row.get(ids)))) for row in rows]
+    return [ids if all(a.intersection(b) for a, b in zip(given, meant, strict=True) if b) else names]
 
 
 def _names_labels(column: str) -> bool:

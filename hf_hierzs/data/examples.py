@@ -1,4 +1,4 @@
-"""Texts with their gold labels, lists of unseen labels, and saved predictions."""
+"""Texts with their gold labels, and lists of unseen labels."""
 
 import json
 import numbers
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from ..files import Table, read_grid, read_table, read_text
+from ..files import Table, read_grid, read_text
 from ..files.atomic import StrPath
 from ..files.cells import as_text, is_blank
 from ..files.names import listed
@@ -80,7 +80,7 @@ def _read_labeled(
                 ids = _as_written(cells)
             else:
                 path = reader.levels(cells) if len(cells) > 1 else None
-                ids = reader.taxonomy.complete(path or [label for cell in cells for label in reader.cell(cell)])
+                ids = reader.taxonomy.complete(path or reader.cell(*cells))
                 if len(cells) > 1 and path is None:
                     not_paths.append(row.place)
         except ValueError as error:
@@ -162,50 +162,3 @@ def _unseen_entries(path: StrPath, taxonomy: Taxonomy) -> list[tuple[str, object
         if taxonomy.matches(line)
         or not (is_blank(line) or line.startswith("#") or (position == 0 and line.strip().lower() in headings))
     ]
-
-
-def read_predictions(path: StrPath, taxonomy: Taxonomy, examples: Examples | None = None) -> list[list[str]]:
-    """Return the label ids in each row that `hierzs classify` wrote, as given: no ancestor is added.
-
-    With `examples`, check that the rows are theirs, and leave out those that they skipped.
-    """
-    table = read_table(path, expected=["predicted_labels", "predicted_id", "predicted_path"])
-    column = next((c for c in ("predicted_labels", "predicted_id", "predicted_path") if c in table.columns), None)
-    if column is None:
-        raise ValueError(
-            f"{path} has no column 'predicted_labels', which `hierzs classify` writes. "
-            f"Its columns are {listed(table.columns)}."
-        )
-    reader = GoldReader(taxonomy)
-    predictions, texts = [], []
-    text_columns = _obvious_texts(table) if examples is not None else []
-    for row in table.checked_rows():
-        try:
-            ids = reader.cell(row.values.get(column))
-        except ValueError as error:
-            raise ValueError(f"In {path}, {row.place}: {error} Were these predicted with another taxonomy?") from None
-        predictions.append(ids if column == "predicted_labels" else taxonomy.complete(ids))
-        texts.append(text_of(row.values, text_columns))
-    if examples is None:
-        return predictions
-    if len(predictions) != len(examples) + len(examples.skipped):
-        raise ValueError(
-            f"{path} has {len(predictions):,} rows and the data has {len(examples) + len(examples.skipped):,}. "
-            "Give the output of `hierzs classify` for this data."
-        )
-    kept = sorted(set(range(len(predictions))).difference(examples.skipped))
-    for position, text in zip(kept, examples.texts, strict=True):
-        # The gold text may join more columns, and CSV output may have put an apostrophe in front.
-        if "".join(texts[position].removeprefix("'").split()) not in "".join(text.split()):
-            raise ValueError(
-                f"Row {position + 1} of {path} has the text {texts[position][:60]!r}, but the data has {text[:60]!r}. "
-                "The predictions must be for the same rows, in the same order."
-            )
-    return [predictions[position] for position in kept]
-
-
-def _obvious_texts(table: Table) -> list[str]:
-    try:
-        return find_text_columns(table) if len(table.columns) > 1 else []
-    except ValueError:
-        return []

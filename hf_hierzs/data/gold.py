@@ -21,7 +21,10 @@ Mention = tuple[str, list[str]]
 
 
 def list_items(cell: Any) -> list[Any] | None:
-    """Return the items of a list, of a JSON list, or of one as Python or NumPy prints it; else None."""
+    """Return the items of a list, of a JSON list, or of one as Python or NumPy prints it; else None.
+
+    Fractions in a text stay text, since the id 1.10 is not 1.1.
+    """
     if hasattr(cell, "tolist"):
         cell = cell.tolist()
     if isinstance(cell, list | tuple | set | frozenset):
@@ -33,7 +36,7 @@ def list_items(cell: Any) -> list[Any] | None:
     if not isinstance(cell, str) or not cell.strip().startswith(("[", "(", "{")):
         return None
     try:
-        parsed = json.loads(cell)
+        parsed = json.loads(cell, parse_float=str)
         return list_items(parsed) if isinstance(parsed, list) else None
     except (ValueError, RecursionError):
         pass
@@ -59,9 +62,9 @@ class GoldReader:
         self._paths: dict[tuple[str, ...], list[list[str]]] = {}
         self._refused: dict[str, str] = {}
 
-    def cell(self, cell: Any) -> list[str]:
-        """Return the ids named by a list, a JSON string, a delimited cell, a path or a single label."""
-        mentions = self._mentions(cell)
+    def cell(self, *cells: Any) -> list[str]:
+        """Return the ids named by one row's cells: lists, JSON strings, delimited cells, paths or single labels."""
+        mentions = [mention for cell in cells for mention in self._mentions(cell)]
         ids = [found[0] for _, found in mentions if len(found) == 1]
         for text, found in mentions:
             if len(found) != 1:
@@ -72,17 +75,33 @@ class GoldReader:
 
     def levels(self, cells: Sequence[Any]) -> list[str] | None:
         """Return the ids along the path that one cell a level spells, or None if the cells are not one path."""
-        steps = [as_text(cell).strip() for cell in cells if not is_blank(cell)]
+        steps = [as_text(cell).strip() for cell in cells if not self.is_missing(cell)]
+        if any(map(self._twins, cells)):
+            return None
         if (key := tuple(steps)) not in self._paths:
             self._paths[key] = self._chains(steps) if steps else [[]]
         chains = self._paths[key]
         return chains[0] if len(chains) == 1 else None
 
+    def is_missing(self, cell: Any) -> bool:
+        """Say whether `cell` is blank, or is a dash or pandas' "nan" and no label is called that."""
+        is_filler = isinstance(cell, str) and cell.strip() in ("nan", "NaN", "-")
+        return is_blank(cell) or (is_filler and not self.taxonomy.matches(cell))
+
+    def _twins(self, cell: Any) -> list[str]:
+        """Return the ids, such as 1.1 and 1.10, that a cell holding a number cannot tell apart; else nothing."""
+        if not isinstance(cell, float) or cell.is_integer():
+            return []
+        ids = [text for zeros in ("", "0", "00") if (text := f"{cell}{zeros}") in self.taxonomy]
+        return ids if len(ids) > 1 else []
+
     def _mentions(self, cell: Any) -> list[Mention]:
         if isinstance(cell, str):
             if cell not in self._seen:
-                self._seen[cell] = self._parse(cell) if cell.strip() else []
+                self._seen[cell] = [] if self.is_missing(cell) else self._parse(cell)
             return self._seen[cell]
+        if twins := self._twins(cell):
+            raise ValueError(f"The number {cell} could be any of {', '.join(map(repr, twins))}. Save the ids as text.")
         if (items := list_items(cell)) is None:
             return self._mentions(as_text(cell))
         mentions = []
@@ -91,7 +110,7 @@ class GoldReader:
                 item = item.get("id", item.get("name", item))
             steps = None if isinstance(item, str) else list_items(item)  # a list in a list is a path
             text = as_text(item) if steps is None else SEPARATOR.join(map(as_text, steps))
-            mentions.append((text, self._one(text)))
+            mentions += self._mentions(item) if isinstance(item, float) else [(text, self._one(text))]
         return mentions
 
     def _parse(self, text: str) -> list[Mention]:

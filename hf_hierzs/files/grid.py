@@ -13,7 +13,7 @@ def read_grid(
 
     Cells are not stripped, and rows may differ in length. Bad quoting or a bad byte is a ValueError naming its line.
     """
-    grid = Sheet(path, sheet) if is_workbook(path) else Delimited(path, encoding, delimiter)
+    grid = Sheet(path, sheet).as_shown() if is_workbook(path) else Delimited(path, encoding, delimiter)
     rows = []
     for line, values, problem in grid:
         if problem:

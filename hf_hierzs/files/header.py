@@ -25,7 +25,9 @@ def grid_table(grid: Delimited | Sheet, name: str, expected: Sequence[str] = ())
     header, body = sample[position], sample[position + 1 :]
     if header.problem:
         raise ValueError(f"{name}, line {header.line}: {header.problem}.")
-    unfamiliar = not _names_in(header, known) and (position or any(map(_reads_as_data, header.values)))
+    # A single column has no other cells to show that its first one is different.
+    lone_phrase = len(header.values) == 1 and len(as_text(header.values[0]).split()) > 1
+    unfamiliar = not _names_in(header, known) and (position or lone_phrase or any(map(_reads_as_data, header.values)))
     if unfamiliar or any(_filled(row) > 1 and row.line + 1 == header.line for row in sample[:position]):
         warnings.warn(
             f"{name}: line {header.line} was read as the header, so it and any lines above it are not data. "

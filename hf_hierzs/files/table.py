@@ -8,7 +8,7 @@ from itertools import islice
 from .atomic import StrPath
 from .delimited import Delimited
 from .header import grid_table
-from .names import BODY_NAMES, TITLE_NAMES, column_key
+from .names import BODY_NAMES, LABEL_NAMES, TITLE_NAMES, column_key
 from .records import json_lines_table, json_table
 from .rows import Row, Table
 from .text import BAD_BYTE, bad_bytes, find_encoding, first_bytes, read_lines, suffix_of
@@ -87,6 +87,9 @@ def _has_header(grid: Delimited, expected: Sequence[str]) -> bool:
         return True
     for i, row in enumerate(rows[:5]):
         named = (wanted | BODY_NAMES | TITLE_NAMES).intersection(map(column_key, row))
+        familiar = (wanted | BODY_NAMES | TITLE_NAMES | LABEL_NAMES | {"id"}).intersection(map(column_key, row))
+        if any(cell.startswith(" ") for cell in row[1:]) and len(familiar) < 2 and not named & wanted:
+            continue  # a sentence such as `Question, please`
         if len(row) > 1 and named and sum(len(below) == len(row) for below in rows[i:]) * 2 > len(rows[i:]):
             return True
     return grid.delimiter == "\t" and len(rows) > 1 and len({len(row) for row in rows}) == 1 and len(rows[0]) > 1

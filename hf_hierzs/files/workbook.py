@@ -6,7 +6,7 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any
@@ -50,6 +50,11 @@ class Sheet:
     def __iter__(self) -> Iterator[Cells]:
         with self._open() as book:
             yield from _rows(book[self.name])
+
+    def as_shown(self) -> Iterator[Cells]:
+        """Yield the rows with two spaces before a text for each step of Excel's indent button."""
+        with self._open() as book:
+            yield from _rows(book[self.name], _shown)
 
     def rows_below(self, header: int) -> Iterator[Cells]:
         """Yield the rows after line `header`. A cell merged down a column gives its value to each of its rows."""
@@ -115,13 +120,18 @@ def _merges(page: Any) -> dict[int, set[tuple[int, int]]]:
     return merges
 
 
-def _rows(page: Any) -> Iterator[Cells]:
+def _rows(page: Any, read: Callable[[Any], Any] | None = None) -> Iterator[Cells]:
     page.reset_dimensions()  # some programs record a wrong size, which would hide rows
     for number, row in enumerate(page.iter_rows(), 1):
-        values = [_value(cell) for cell in row]
+        values = list(map(read or _value, row))
         while values and values[-1] in (None, ""):
             values.pop()
         yield Cells(number, values)
+
+
+def _shown(cell: Any) -> Any:
+    value = _value(cell)
+    return "  " * int(cell.alignment.indent) + value if isinstance(value, str) and value else value
 
 
 def _value(cell: Any) -> Any:

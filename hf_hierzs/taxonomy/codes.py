@@ -15,6 +15,11 @@ _MAX_RANGES = 1_000
 _MAX_CODE = 200
 
 
+def is_section(text: str) -> bool:
+    """Tell whether `text` is a capital letter or a Roman numeral, which many schemes give their top level."""
+    return _SECTION.fullmatch(text) is not None
+
+
 def is_serial(codes: Sequence[str]) -> bool:
     """Tell whether the codes just count rows, so that 12 is not a child of 1."""
     digits = [re.sub(r"^\D+", "", code) for code in codes]
@@ -85,8 +90,13 @@ def _keys(codes: list[str]) -> list[str]:
         check_digit = all(re.fullmatch(r"\d{6,}-\d", key) for key in keys)
         keys = [re.sub(r"\D", "", key[:-2] if check_digit else key) for key in keys]
         # A group such as "01" shows that each level takes two digits, so 1510 is not the parent of 1511.
-        pairs = len(keys[0]) % 2 == 0 and any(re.match(r"(?:\d\d)+0[1-9]", key) for key in keys)
-        keys = [re.sub(r"(?<=\d\d)(?:00)+$" if pairs else r"(?<=\d)0+$", "", key) for key in keys]
+        pairs = not check_digit and len(keys[0]) % 2 == 0 and any(re.match(r"(?:\d\d)+0[1-9]", key) for key in keys)
+        # With 0300 and no 0000, the top level takes two digits, so 3000 is not the parent of 3100.
+        headless = {key[:1] for key in keys} - {key[:1] for key in keys if not key[1:].strip("0")}
+        top = 2 if check_digit or pairs or "0" in headless or len(headless) > 1 else 1
+        keys = [re.sub(rf"(?<=\d{{{top}}})(?:{'00' if pairs else '0'})+$", "", key) for key in keys]
+    elif all("." in key for key in keys):
+        keys = [re.sub(r"^(\w+)\.0+$", r"\1", key) for key in keys]  # 1.0 heads 1.1
     return keys if len(set(keys)) == len(keys) else codes
 
 
@@ -114,13 +124,19 @@ def _tails_nest(keys: list[str]) -> bool:
 
 def _sections(codes: list[str], parents: dict[str, str]) -> dict[str, str]:
     """Put numeric top codes under the letter or Roman numeral that heads them, as in ISIC."""
-    letters = [i for i, code in enumerate(codes) if _SECTION.fullmatch(code)]
+    letters = [i for i, code in enumerate(codes) if is_section(code)]
     if not letters or letters[0] != 0 or (len(letters) > 1 and letters[-1] == len(letters) - 1):
         return {}
     sections, current = {}, codes[0]
     for code in codes:
-        if _SECTION.fullmatch(code):
+        if is_section(code):
             current = code
-        elif code not in parents and code[0].isdecimal():
+        elif code[0].isdecimal():
             sections[code] = current
-    return sections
+    for code, section in sections.items():
+        if sections.get(parents.get(code, code), section) != section:
+            raise refusal(
+                f"The code {code!r} is in section {section!r}, but starts with {parents[code]!r} from another. "
+                "If a spreadsheet dropped leading zeros, save the codes as text; or add a 'parent' column."
+            )
+    return {code: section for code, section in sections.items() if code not in parents}

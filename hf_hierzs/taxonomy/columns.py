@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ..files.cells import whole_number
+from .codes import is_section
 from .entries import Entry, split_cell
 from .fields import Field, describe, is_retired, language_order
 from .words import is_code, is_sentence, mostly
@@ -29,7 +31,7 @@ class Column:
 
     @cached_property
     def has_codes(self) -> bool:
-        return mostly(map(is_code, self._sample), 0.7)
+        return any(map(is_code, self._sample)) and mostly((is_code(c) or is_section(c) for c in self._sample), 0.7)
 
     @cached_property
     def has_sentences(self) -> bool:
@@ -69,8 +71,8 @@ class Columns:
                 column.recast("child")
         for column in ids:
             # A spreadsheet or pandas wrote whole numbers as floats.
-            if all(cell.endswith(".0") and cell[:-2].isdecimal() for cell in column.cells):
-                column.cells = [cell[:-2] for cell in column.cells]
+            if all(cell.endswith(".0") and whole_number(cell) != cell for cell in column.cells):
+                column.cells = list(map(whole_number, column.cells))
 
     def having(self, *roles: str) -> list[Column]:
         """Return the columns with one of the `roles`, the most telling header first."""

@@ -1,7 +1,6 @@
 """What every reader produces, and the checks that turn it into a taxonomy."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field
 
 import networkx as nx
 
+from ..files.cells import whole_number
 from .graph import MAX_DEPTH, MAX_LABELS, SEPARATOR, Label, Taxonomy
 from .messages import refusal
 from .words import loose
@@ -116,8 +116,7 @@ class Finder:
 
     def _one(self, text: str) -> str:
         key = loose(text)
-        whole = re.sub(r"^(\d+)[.,]0+$", r"\1", key)  # pandas saves a column with blanks as floats
-        found = self.by_id.get(key) or self.by_id.get(whole) or self.by_name.get(key, set())
+        found = self.by_id.get(key) or self.by_id.get(whole_number(key)) or self.by_name.get(key, set())
         return text if text in found else next(iter(found)) if len(found) == 1 else ""
 
 

@@ -13,7 +13,7 @@ from .words import loose
 # Within a role, earlier words make the better column. Words are folded: no case and no accents.
 _ROLES = {
     "ignored": "seq sequence sort sortorder position pos row count total created modified updated mapping ancestors "
-    "has num image icon color colour owner unnamed version lft rgt",
+    "has num image icon color colour owner unnamed version lft rgt excludes exclusion exclusions",
     "parent": "parent parents parentid parentids parentcode pid broader isa super superclass superclasses "
     "supercategory hypernym hypernyms subclassof childof belongs padre padres pai genitore eltern ubergeordnet "
     "ubergeordnete oberbegriff elternid ouder parente mere pere родитель 父级 親",
@@ -26,7 +26,7 @@ _ROLES = {
     "path": "path fullpath breadcrumb breadcrumbs pfad chemin ruta caminho percorso",
     "description": "description definition desc def explanatory explanation scope summary gloss details note notes "
     "comment comments beschreibung descripcion descricao descrizione definicion omschrijving beschrijving opis "
-    "описание 描述 説明",
+    "описание 描述 説明 meaning guidance guidelines when includes",
     "id": "id identifier uid ids code qcode notation key alias slug codigo codice kod kode clave identifiant kennung "
     "schlussel uuid guid uri iri number nummer numero nr no код 代码 编码 コード",
     "name": "name preflabel title label displayname term caption heading node concept nom libelle intitule titre "
@@ -48,8 +48,26 @@ uk ukrainian, tr turkish, el greek, ar ara arabic, he hebrew, hi hindi, zh chine
 nb, nn"""
 _LANGUAGES = {name: names.split()[0] for names in _LANGUAGE_NAMES.split(",") for name in names.split()}
 _TAGGED = re.compile(r"(.+?)\s*(?:[(\[@]\s*|[\s_.:-](?=[a-zA-Z]{2}[-_]))([a-zA-Z]{2}(?:[-_][a-zA-Z]{2,4})?)\s*[)\]]?")
-_NO = {"", "0", "0.0", "false", "no", "n", "f", "-", "null", "none", "nan", "n/a", "active", "current", "nein", "non"}
-_OUT_OF_USE = {*_ROLES["retired"].split(), "disabled", "false", "no", "n", "0"}
+# Excel saves FALSE in the language that it runs in.
+_FALSE = {
+    "0",
+    "0.0",
+    "false",
+    "no",
+    "n",
+    "nein",
+    "non",
+    "não",
+    "nee",
+    "nej",
+    "falsch",
+    "faux",
+    "falso",
+    "onwaar",
+    "ложь",
+}
+_NO = {*_FALSE, "", "f", "-", "–", "—", "null", "none", "nan", "na", "n/a", "never", "active", "current", "9999-12-31"}
+_OUT_OF_USE = {*_FALSE, *_ROLES["retired"].split(), "disabled"}
 
 
 @dataclass(frozen=True)
@@ -107,7 +125,8 @@ def describe(header: str) -> Field:
 
 
 def _words(header: str) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", header)).casefold()
+    humps = r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})"
+    spaced = re.sub(humps, " ", unicodedata.normalize("NFKC", header)).casefold()
     folded = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", spaced)))
     found = re.findall(r"\d+|[^\W\d_]+", folded)
     if "".join(found) in _WORDS:

@@ -18,6 +18,7 @@ import numpy as np
 from scipy import sparse
 
 from ..files.atomic import replacing
+from ..files.cells import whole_number
 from .words import loose
 
 SEPARATOR = " > "
@@ -230,8 +231,7 @@ class Taxonomy:
                 found = [i for i in step if above.intersection(self.parents[i])]
             if found := by_id.get(key(text)) or found or by_name.get(key(text), []):
                 return [self.ids[i] for i in found]
-        whole, dot, zeros = text.partition(".")
-        return [whole] if dot and whole.isdigit() and set(zeros) == {"0"} and whole in self.index else []
+        return [whole] if "," not in text and (whole := whole_number(text)) in self.index else []
 
     def resolve(self, label: object) -> str:
         """Return the one id that `label` means (see `matches`), or raise a ValueError that suggests some."""

@@ -1,8 +1,10 @@
 """Finding the header in a grid of cells, and reading a grid that has none."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
+from .codes import is_section
 from .columns import ITEM, Columns
 from .edges import from_edges
 from .entries import Entry, check_count
@@ -31,7 +33,7 @@ def read_grid_entries(grid: Sequence[Row], layout: str | None, language: str | N
     raw = [(line, [cells[i] if i < len(cells) else "" for i in used]) for line, cells in raw]
     if len(used) < 2:
         return read_lines([(line, cells[0]) for line, cells in raw], layout)
-    rows = [(line, list(map(tidy, cells))) for line, cells in raw]
+    rows = [(line, list(map(_shown, cells))) for line, cells in raw]
     if [loose(cell) for cell in rows[0][1]] in _EDGE_HEADERS and len(rows) > 1:
         return _read_headless(rows[1:], layout or _choose_layout(rows[1:]), language)
     start = find_header([cells for _, cells in rows])
@@ -47,12 +49,30 @@ def read_grid_entries(grid: Sequence[Row], layout: str | None, language: str | N
         # Where a header takes two rows, a column may be named in the upper one only.
         headers = [cell or above for cell, above in zip(headers, rows[start - 1][1], strict=True)]
     _check_widths((rows[start][0], headers), body)
+    _warn_of_footer(body)
     table = Columns(headers, body, language)
     if not table.having("parent", "children", "depth") and (
         entries := _read_indented(table, headers, raw[start + 1 :])
     ):
         return entries
     return read_columns(table, layout)
+
+
+def _shown(cell: str) -> str:
+    """Tidy a cell. Publishers write `="01"` so that a spreadsheet keeps the zero."""
+    text = tidy(cell)
+    return text[2:-1] if text.startswith('="') and re.fullmatch(r'="[^"]*"', text) else text
+
+
+def _warn_of_footer(body: Sequence[Row]) -> None:
+    """Point out a last row that sums the table up, or that alone is set off by an empty row."""
+    if len(body) < 3:
+        return
+    line, cells = body[-1]
+    texts = [cell for cell in cells if cell and not cell.isdecimal()]
+    set_off = line > body[-2][0] + 1 and body[-2][0] - body[0][0] == len(body) - 2 and not any(cells[1:])
+    if len(texts) == 1 and texts[0] == cells[0] and (set_off or loose(cells[0]) in ("total", "grand total")):
+        warn(f"Read {cells[0]!r} as a label. If it is a note or a total, remove its row.", line)
 
 
 def _is_remark(cells: Sequence[str]) -> bool:
@@ -169,7 +189,7 @@ def _keyed_table(rows: list[Row], language: str | None) -> Columns | None:
     if not (paths or named or (parents and all(all(key.cells) for key in body.having("id", "name")))):
         return None
     # In such a table a header in unknown words shows by not looking like the rows below it.
-    is_header = all(first) and not any(is_code(cell) or SEPARATOR in cell for cell in first)
+    is_header = all(first) and not any(is_code(cell) or is_section(cell) or SEPARATOR in cell for cell in first)
     is_header = is_header and bool(coded or parents) and not any(cell in c.values for cell in first for c in body.all)
     table = Columns(first, rows[1:], language) if is_header else Columns([], rows, language)
     spare = [column for column in table.having("") if column.has_sentences]

@@ -4,13 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from .codes import is_section
 from .columns import ITEM, Column, Columns
 from .entries import Entry
 from .messages import refusal, some, warn
 from .paths import PathRow, from_paths, unify_spellings
-from .words import loose, mostly
+from .words import is_code, loose, mostly
 
 _BLANKS = {"", "-", "--", "–", "—"}
+# On the left these group the labels; on the right they say who deals with each.
+_HANDLERS = {"team", "queue"}
 
 
 @dataclass
@@ -63,6 +66,36 @@ def stepped_levels(table: Columns) -> list[Level]:
     return [Level([column], column.cells, None) for column in columns]
 
 
+def read_coded_levels(table: Columns) -> list[Entry]:
+    """Read "Section, Division, Group, Title": a row is the label whose code stands furthest right. Else nothing."""
+    columns = [
+        column
+        for column in table.all
+        if column.field.role in ("", "rank") and all(is_code(value) or is_section(value) for value in column.values)
+    ]
+    others = [column for column in table.all if column not in columns and not column.has_codes]
+    if len(columns) < 2 or not any(all(column.cells) for column in others):
+        return []
+    rows = list(zip(*(column.cells for column in columns), strict=True))
+    depths = [max((i for i, cell in enumerate(cells) if cell), default=-1) for cells in rows]
+    codes = [cells[depth] for cells, depth in zip(rows, depths, strict=True)]
+    # Every level has rows of its own, which is not so for a code beside a few cross-references.
+    if set(depths) != set(range(len(columns))) or len(set(codes)) < len(codes):
+        return []
+    if any(column.values.difference(codes) for column in columns):
+        return []
+    table.without(columns)
+    entries = table.entries(None, table.name_columns(None) or others[:1])
+    paths = level_paths(table, [Level([column], column.cells, None) for column in columns])
+    return _link_by_steps(entries, [steps for steps, _ in paths])
+
+
+def _link_by_steps(entries: list[Entry], paths: Sequence[tuple[str, ...]]) -> list[Entry]:
+    for entry, steps in zip(entries, paths, strict=True):
+        entry.id, entry.parents = steps[-1] if steps else "", list(steps[-2:-1])
+    return entries
+
+
 def named_levels(table: Columns) -> list[Level]:
     """Find columns like "Department", "Category", "Subcategory", and those whose content puts them among these."""
     groups: dict[object, list[Column]] = defaultdict(list)
@@ -81,6 +114,8 @@ def named_levels(table: Columns) -> list[Level]:
         # Beside a column of names, a level groups the rows; an unknown column could be any attribute.
         return _top_down([candidates[i] for i in known])
     levels = candidates[known[0] : known[-1] + 1] if known else candidates[:1]
+    if len(levels) > 2 and _HANDLERS.intersection(levels[-1].columns[0].field.stem):
+        levels = levels[:-1]
     for level in candidates:
         if level not in levels and _distinct([*levels, level]) > _distinct(levels):
             levels.append(level)
@@ -142,9 +177,7 @@ def read_levels(table: Columns, levels: Sequence[Level]) -> list[Entry]:
     if own or (all(level.columns[-1].has_codes for level in levels) and len(set(ends)) > 0.7 * len(ends)):
         entries = table.entries(None, table.name_columns(own)) if table.name_columns(own) else None
         if entries:
-            for entry, (steps, _) in zip(entries, paths, strict=True):
-                entry.id, entry.parents = steps[-1] if steps else "", list(steps[-2:-1])
-            return entries
+            return _link_by_steps(entries, [steps for steps, _ in paths])
     entries = table.entries(next((key for key in keys if key.is_key), None), names)
     repeats_last = not names or any(
         mostly(loose(a) == loose(b) for a, b in zip(column.cells, ends, strict=True)) for column in names

@@ -13,7 +13,18 @@ from .layouts import check_layout
 from .messages import some, warn
 from .nested import read_nested
 from .paths import PathRow, from_paths, path_rows, split_path
-from .records import CONTAINERS, LISTS, are_flat_records, as_columns, has_links, is_record, keyed, listed, unwrapped
+from .records import (
+    CONTAINERS,
+    LISTS,
+    are_flat_records,
+    as_columns,
+    has_links,
+    is_record,
+    keyed,
+    listed,
+    ungrouped,
+    unwrapped,
+)
 from .tables import read_columns
 from .words import is_code, loose, mostly, tidy
 
@@ -74,7 +85,7 @@ def object_entries(source: Any, layout: str | None, language: str | None) -> lis
             return entries
         if _is_keyed_table(source):
             source = [keyed(key, value) for key, value in source.items()]
-    items = [source] if isinstance(source, Mapping) else source
+    items = ungrouped([source] if isinstance(source, Mapping) else source)
     check_count(len(items))
     if layout in (None, "records") and all(map(_is_own_record, items)):
         return list(map(_own_entry, items))
@@ -126,8 +137,11 @@ def _sequence_entries(rows: list[tuple[str, ...]], layout: str | None) -> list[E
 
 
 def _mapping_entries(source: Mapping[Any, Any], layout: str | None) -> list[Entry]:
-    """Read the mappings that are not nested labels: path to description, id to path or name, and parent to children."""
+    """Read the mappings that are not nested labels: path to description, id to path or name, and edges."""
     values = list(source.values())
+    parents = [value for value in values if value is not None and not (isinstance(value, str) and not value)]
+    if 0 < len(parents) < len(values) and all(isinstance(parent, str) and parent in source for parent in parents):
+        return [Entry(tidy(name), tidy(name), [tidy(parent)] if parent else []) for name, parent in source.items()]
     if all(isinstance(value, str) for value in values):
         if any(SEPARATOR in str(key) for key in source):
             rows = [PathRow(split_path(str(key)), Entry("", "", description=text)) for key, text in source.items()]

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from .codes import code_parents, link_codes
+from .codes import code_parents, is_section, link_codes
 from .entries import Entry, check_step
-from .messages import refusal
+from .messages import refusal, warn
 from .paths import PathRow, from_paths, split_ids
 from .words import is_sentence, mostly, tidy
 
@@ -14,7 +14,7 @@ HEADING = re.compile(r"(#{1,6})\s+(.*?)(?:\s+#+)?")
 _NUMBER = re.compile(r"\(?(?:\d{1,3}|[a-zA-Z]|[ivxIVX]{1,5})[.)]\s+")
 _INDENT = re.compile(r"(?:[\s│├└─┬]|[|`+]--|\|(?=\s))*")
 _DESCRIBED = re.compile(r"(.{1,80}?)(?::\**| [-–—]) (.+)")
-_CODED = re.compile(r"([A-Z]?\d[\d.-]*?)\.?\s+(?:[-–:]\s+)?(\S.*)")
+_CODED = re.compile(r"([A-Z]?\d[\d.-]*?|[A-Z])\.?\s+(?:[-–:]\s+)?(\S.*)")
 
 
 def indent(text: str) -> int:
@@ -47,14 +47,23 @@ def read_outline(lines: Sequence[tuple[int, str]]) -> list[Entry]:
     if coded := _read_numbered([(line, body) for (line, _), body in zip(lines, bodies, strict=True)]):
         return coded
     numbered = mostly((_NUMBER.match(body) or BULLET.match(body) or HEADING.fullmatch(body) for body in bodies), 0.6)
-    items = []
+    has_headings = any(map(HEADING.fullmatch, bodies))
+    # "a." is one step in from "1." at the same margin. Where the lines are indented, that alone decides.
+    styles: list[str] | None = [] if len({indent(text) for _, text in lines}) == 1 else None
+    items: list[tuple[tuple[int, ...], Entry]] = []
     for (line, text), body in zip(lines, bodies, strict=True):
         if heading := HEADING.fullmatch(body):
             position, body = (0, len(heading[1]), 0), heading[2]
         elif bullet := BULLET.match(body) or (_NUMBER.match(body) if numbered else None):
             # A bullet is one step in from a plain line at the same margin, and "--" one step in from "-".
             marks = len(bullet[0].strip()) if bullet[0][0] in "-*+" else 1
+            if styles is not None and bullet.re is _NUMBER:
+                marks = _numbering_depth(bullet[0], styles)
             position, body = (1, 0, indent(text) * 100 + marks), body[bullet.end() :]
+        elif has_headings and body.endswith(".") and is_sentence(body) and not _DESCRIBED.fullmatch(body):
+            if items:  # a paragraph says what the line above it means
+                items[-1][1].description = f"{items[-1][1].description} {tidy(body)}".lstrip()
+            continue
         else:
             position = (1, 0, indent(text) * 100)
         name = tidy(re.sub(r"^\*\*(.+?):?\*\*$", r"\1", body.removesuffix(":")))
@@ -65,7 +74,21 @@ def read_outline(lines: Sequence[tuple[int, str]]) -> list[Entry]:
         for (_, entry), label_id, name in zip(items, ids, names, strict=True):
             entry.id, entry.name = label_id, name
     _split_descriptions([entry for _, entry in items])
-    return from_paths(nest(items))
+    rows = nest(items)
+    is_sole_top = len(rows) > 2 and all(len(row.steps) > 1 for row in rows[1:])
+    if is_sole_top and items[0][0] == (1, 0, 0) and rows[1].entry.line > rows[0].entry.line + 1:
+        warn(f"Read {rows[0].steps[0]!r} as a label. If it is a title, start its line with '# '.", rows[0].entry.line)
+    return from_paths(rows)
+
+
+def _numbering_depth(number: str, styles: list[str]) -> int:
+    """Return how deep `number` stands, given the `styles` of numbering that are open, which it updates."""
+    mark = number.strip("(). \t")
+    style = "1" if mark.isdecimal() else "a" if mark.islower() else "A"
+    if style in styles:
+        del styles[styles.index(style) :]
+    styles.append(style)
+    return len(styles)
 
 
 def _split_descriptions(entries: list[Entry]) -> None:
@@ -89,5 +112,10 @@ def _read_numbered(lines: list[tuple[int, str]]) -> list[Entry]:
         entries.append(Entry(match[1], tidy(match[2]), line=line))
     codes = [entry.id for entry in entries]
     in_tree_order = codes == sorted(set(codes)) and len(set(map(len, codes))) > 1
-    parents = code_parents(codes) if in_tree_order or any("." in code for code in codes) else {}
+    if len(set(codes)) < len(codes) and any(map(is_section, codes)):
+        return []  # "A.", "1.", "B.", "1." count items and are no ids
+    padded = codes == sorted(set(codes)) and sum(code.endswith("00") for code in codes) > 1
+    padded = padded and {code[0] for code in codes} == {code[0] for code in codes if not code[1:].strip("0")}
+    sections = is_section(codes[0]) and any(len(code) > 1 and code[0] == "0" for code in codes) if codes else False
+    parents = code_parents(codes) if in_tree_order or padded or sections or any("." in code for code in codes) else {}
     return link_codes(entries, parents) if parents else []

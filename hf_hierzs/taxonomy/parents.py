@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..files.cells import whole_number
 from .columns import ITEM, Column, Columns
 from .edges import from_edges
 from .entries import Entry, Finder, means_no_parent, split_cell
@@ -16,7 +17,7 @@ def _overlap(references: Column, key: Column) -> float:
     cells = [cell for cell, _ in pairs if cell in key.values or not means_no_parent(cell)]
     if not cells or sum(cell.rstrip(ITEM) == own for cell, own in pairs) > len(pairs) / 2:
         return 0
-    firsts = (cell.split(ITEM)[0].removesuffix(".0") for cell in cells)
+    firsts = (whole_number(cell.split(ITEM)[0]) for cell in cells)
     return sum(cell in key.values or cell.split("|")[0] in key.values for cell in firsts) / len(cells)
 
 
@@ -65,12 +66,24 @@ def read_parents(table: Columns, levels: Sequence[Level]) -> list[Entry]:
         entry.parents = [parent for parent in cell.split(ITEM) if parent]
     if paths:
         _compare_with_levels(entries, paths, trusted=bool(link.values))
+    else:
+        _free_top_rows(entries, table.having("depth"))
     is_edge_list = not any(ITEM in cell for cell in link.cells) and (all(link.cells) or bool(table.having("child")))
     if is_edge_list and not (key and names) and not any(map(means_no_parent, link.values)):
         return _add_unlisted_parents(entries)
     if names and names[0].field.role == "child" and key:
         return _add_named_parents(entries, link, links)
     return [entry for entry in entries if entry.id or entry.name or entry.parents]
+
+
+def _free_top_rows(entries: list[Entry], depths: list[Column]) -> None:
+    """Some shops mark a top label by making it its own parent. That is no cycle where a column of depths agrees."""
+    for column in depths:
+        if len(column.values) > 1 and all(cell.isdecimal() and len(cell) < 3 for cell in column.cells):
+            top = min(column.values, key=int)
+            for entry, depth in zip(entries, column.cells, strict=True):
+                if depth == top and entry.parents == [entry.id]:
+                    entry.parents = []
 
 
 def _choose_key(table: Columns, links: list[Column]) -> tuple[Column | None, Column]:

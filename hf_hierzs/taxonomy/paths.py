@@ -50,6 +50,7 @@ def other_separator(texts: Sequence[str]) -> str:
     """Return "/", "::" or the like if the texts share beginnings when split at it, so `HIV/AIDS` stays whole."""
     if any(SEPARATOR in text for text in texts):
         return ""
+    texts = list(dict.fromkeys(texts))
     for separator in (" / ", "::", "/", "\\", "|"):
         split = [text for text in texts if separator in text]
         if len(split) < max(2, len(texts) / 2):

@@ -130,8 +130,10 @@ def are_flat_records(items: Sequence[Any]) -> bool:
     if not all(isinstance(item, Mapping) for item in items):
         return False
     below = [[item[key] for key in child_keys(item)] for item in items]
-    if any(isinstance(x, Mapping) for values in below for value in values for x in (value, *value)):
-        return False
+    ids = {tidy(item[key]) for item in items for key in text_keys(item) if role(key) == "id"}
+    if nested := [x for values in below for value in values for x in (value, *value) if isinstance(x, Mapping)]:
+        # Children given as `{"id": ..., "name": ...}` may only point to other rows.
+        return all(_text(child) in ids and not child_keys(child) for child in nested)
     # Keys that come back in every item are fields, even if no word of them is known.
     shared = set(items[0]).intersection(*items[1:]) if len(items) > 1 else set()
     if not (any(map(is_record, items[:50])) or shared & text_keys(items[0]) or "path" in shared):
@@ -140,7 +142,6 @@ def are_flat_records(items: Sequence[Any]) -> bool:
         return True
     # Children given as text either refer to other records or are the names of leaves.
     children = {tidy(child) for values in below for value in values for child in value}
-    ids = {tidy(item[key]) for item in items for key in text_keys(item) if role(key) == "id"}
     inner = {
         name
         for item, values in zip(items, below, strict=True)
@@ -148,6 +149,20 @@ def are_flat_records(items: Sequence[Any]) -> bool:
         if values and (name := tidy(item[key])) and not any(name in value for value in values)
     }
     return not children.isdisjoint(ids | inner)
+
+
+def ungrouped(items: Sequence[Any]) -> Sequence[Any]:
+    """Join rows that come in one group per top label, where each group repeats the name of its first row."""
+    rows: list[Any] = []
+    for item in items:
+        keys = child_keys(item) if isinstance(item, Mapping) and "id" not in map(role, item) else []
+        group = item[keys[0]] if len(keys) == 1 else None
+        if not isinstance(group, list) or not isinstance(group[0], Mapping) or "parent" not in map(role, group[0]):
+            return items
+        if any(text != group[0].get(key) for key, text in item.items() if role(key) == "name"):
+            return items
+        rows += group
+    return rows if rows and are_flat_records(rows) else items
 
 
 def as_columns(records: Sequence[Mapping[Any, Any]], language: str | None) -> Columns:

@@ -10,7 +10,7 @@ from xml.parsers import expat
 
 from ..files.extras import require
 from .entries import Entry
-from .fields import language_order, language_tag
+from .fields import is_retired, language_order, language_tag
 from .messages import refusal
 from .words import tidy
 
@@ -19,6 +19,8 @@ _XL = "http://www.w3.org/2008/05/skos-xl#"
 _RDFS = "http://www.w3.org/2000/01/rdf-schema#"
 _OWL = "http://www.w3.org/2002/07/owl#"
 _TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
+_VALUE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#value"
+_STATUS = "http://publications.europa.eu/ontology/euvoc#status"
 _NAMES = (SKOS + "prefLabel", _XL + "prefLabel", _RDFS + "label", "http://purl.org/dc/terms/title")
 _DESCRIPTIONS = (SKOS + "definition", "http://purl.obolibrary.org/obo/IAO_0000115", SKOS + "scopeNote")
 _SYNONYMS = (SKOS + "altLabel", _XL + "altLabel", "http://www.geneontology.org/formats/oboInOwl#hasExactSynonym")
@@ -57,6 +59,7 @@ def read_skos(text: str, syntax: str, language: str | None, document: Any = None
     for node in concepts - outside:
         tag, names = facts.best(node, _NAMES, order)
         flags = facts.objects[_OWL + "deprecated"].get(node, [])
+        statuses = facts.objects[_STATUS].get(node, [])
         family = tag.split("-")[0]
         synonyms = {text for p in _SYNONYMS for t, text in facts.texts(node, p) if t.split("-")[0] in (family, "")}
         entries.append(
@@ -67,7 +70,8 @@ def read_skos(text: str, syntax: str, language: str | None, document: Any = None
                 lines.get(node) or lines.get(_local_name(node), 0),
                 " ".join(facts.best(node, _DESCRIPTIONS, [*order, ""])[1]),
                 tuple(sorted(synonyms)),
-                retired=any(str(flag).lower() in ("true", "1") for flag in flags),
+                retired=any(str(flag).lower() in ("true", "1") for flag in flags)
+                or any(is_retired("status", _local_name(str(status))) for status in statuses),
             )
         )
     # RDF has no order, and the same graph in another syntax should give the same taxonomy.
@@ -89,10 +93,10 @@ class _Facts:
         return {node for node, kinds in self.objects[_TYPE].items() if kind in map(str, kinds)}
 
     def texts(self, node: str, predicate: str) -> list[tuple[str, str]]:
-        """Return the language and text of each literal, looking inside SKOS-XL labels."""
+        """Return the language and text of each literal, looking inside SKOS-XL labels and notes that are nodes."""
         values = self.objects[predicate].get(node, [])
-        if predicate.startswith(_XL):
-            values = [form for label in values for form in self.objects[_XL + "literalForm"].get(str(label), [])]
+        inside = self.objects[_XL + "literalForm" if predicate.startswith(_XL) else _VALUE]
+        values = [form for value in values for form in inside.get(str(value), [value])]
         return sorted((language_tag(v.language or ""), tidy(v)) for v in values if hasattr(v, "language") and tidy(v))
 
     def best(self, node: str, predicates: tuple[str, ...], order: list[str]) -> tuple[str, list[str]]:

@@ -4,7 +4,7 @@ from .codes import code_parents, is_serial, link_codes
 from .columns import Column, Columns
 from .entries import Entry
 from .graph import SEPARATOR
-from .levels import named_levels, numbered_levels, read_levels, stepped_levels
+from .levels import named_levels, numbered_levels, read_coded_levels, read_levels, stepped_levels
 from .messages import refusal, some, two_ways, warn
 from .outline import nest
 from .parents import find_parent_column, read_parents
@@ -26,6 +26,8 @@ def read_columns(table: Columns, layout: str | None) -> list[Entry]:
     if layout in (None, "levels") and levels:
         return read_levels(table, levels)
     if layout in (None, "paths") and (entries := _read_path_column(table)):
+        return entries
+    if layout in (None, "levels", "codes") and (entries := read_coded_levels(table)):
         return entries
     named = (stepped_levels(table) or named_levels(table)) if layout in (None, "levels") else []
     if len(named) < 2 and layout in (None, "codes", "outline") and (entries := _read_nested_rows(table, layout)):
@@ -62,7 +64,10 @@ def _read_path_column(table: Columns) -> list[Entry]:
     for column in table.having("path") + table.having("name", "rank", "", "id"):
         cells = [cell for cell in column.cells if cell]
         headed = column.field.role == "path"
-        separator = other_separator(cells) if headed or column.field.role == "rank" else ""
+        separator = other_separator(cells) if headed or column.is_key else ""
+        # A bare slash is common in names and ids, so there it takes a header such as "Category" as well.
+        if not headed and column.field.role != "rank" and (column.field.role != "name" or len(separator) < 2):
+            separator = ""
         arrows = sum(bool(ARROW.search(cell)) if headed else SEPARATOR in cell for cell in cells)
         if not separator and arrows < max(1, 0 if headed else len(cells) / 3):
             if headed and not table.having("name"):
