@@ -16,7 +16,8 @@ from .links import Link
 from .matchers import Matcher, Settings
 from .matchers.adapting import path_ends
 from .matchers.base import Labeled, Lesson
-from .pipeline import Job, ZeroShotHierarchicalPipeline
+from .pipeline import ZeroShotHierarchicalPipeline
+from .plan import Plan
 from .taxonomy import Taxonomy
 from .tuning import calibrate, example_f1, precision_threshold, tune_thresholds
 
@@ -55,8 +56,8 @@ def fit(
         raise ValueError(f"target_precision must lie between 0 and 1, as 0.9 does, not {target_precision!r}.")
     if target_precision is not None and validation is None:
         raise ValueError("A target precision is measured on validation data. Give validation as well.")
-    job = classify._job({})
-    if (taxonomy := job.taxonomy) is None:
+    plan = classify._plan({})
+    if (taxonomy := plan.taxonomy) is None:
         raise ValueError("fit needs the pipeline's taxonomy. Pass taxonomy=... to pipeline(...).")
     lesson = Lesson(
         taxonomy, _labeled(train, taxonomy, "train"), _labeled(validation, taxonomy, "validation"), _texts(unlabeled)
@@ -68,21 +69,21 @@ def fit(
             lesson, train=Labeled(np.array(lesson.train.texts, object)[kept].tolist(), lesson.train.gold[kept])
         )
 
-    matcher, settings = copy.deepcopy(classify.model.viewed_with(job.settings, None, None)), job.settings
+    matcher, settings = copy.deepcopy(classify.model.viewed_with(plan.settings, None, None)), plan.settings
     with torch.no_grad():
-        learned = matcher.learn(lesson, settings, job.runtime)
+        learned = matcher.learn(lesson, settings, plan.runtime)
     if learned or lesson.unlabeled:
         settings = _after_learning(settings, lesson, classify.model.settings)
     checks = lesson.validation if lesson.validation.texts or learned else lesson.train
     if checks.texts:
-        settings = _calibrated(matcher, replace(job, settings=settings), checks, target_precision)
+        settings = _calibrated(matcher, replace(plan, settings=settings), checks, target_precision)
     elif learned:
         sample = _spread(lesson.train.texts, 256)
-        parts = _logits(matcher, sample, replace(job, settings=settings))
+        parts = _logits(matcher, sample, replace(plan, settings=settings))
         settings = settings.updated(link=_admitting(settings.link, parts, np.ones(len(sample), dtype=bool)))
-    matcher.settings, matcher.taxonomy, matcher.reranker = settings, taxonomy, job.reranker
+    matcher.settings, matcher.taxonomy, matcher.reranker = settings, taxonomy, plan.reranker
     return ZeroShotHierarchicalPipeline(
-        model=matcher, device=classify.device, return_all_scores=job.return_all_scores, **asdict(job.runtime)
+        model=matcher, device=classify.device, return_all_scores=plan.return_all_scores, **asdict(plan.runtime)
     )
 
 
@@ -109,10 +110,10 @@ def _spread(texts: list[str], most: int) -> list[str]:
     return texts[:: -(-len(texts) // most)]
 
 
-def _logits(matcher: Matcher, texts: list[str], job: Job) -> list[scoring.TopicLogits]:
+def _logits(matcher: Matcher, texts: list[str], plan: Plan) -> list[scoring.TopicLogits]:
     return [
-        scoring.topic_logits(matcher, chunk, job.labels, job.settings, job.runtime, job.reranker)
-        for chunk in scoring.chunks(texts, job.labels)
+        scoring.topic_logits(matcher, chunk, plan.labels, plan.settings, plan.runtime, plan.reranker)
+        for chunk in scoring.chunks(texts, plan.labels)
     ]
 
 
@@ -136,15 +137,15 @@ def _after_learning(settings: Settings, lesson: Lesson, saved: Settings) -> Sett
     return settings.updated(link=link, threshold=threshold, target_precision=None, rename=())
 
 
-def _calibrated(matcher: Matcher, job: Job, checks: Labeled, target: float | None) -> Settings:
-    taxonomy, settings = job.labels, job.settings.updated(threshold=None, target_precision=target)
-    gold = checks.gold[:, [(job.taxonomy or taxonomy).index[label] for label in taxonomy.ids]]
-    parts = _logits(matcher, checks.texts, replace(job, settings=settings))
+def _calibrated(matcher: Matcher, plan: Plan, checks: Labeled, target: float | None) -> Settings:
+    taxonomy, settings = plan.labels, plan.settings.updated(threshold=None, target_precision=target)
+    gold = checks.gold[:, [(plan.taxonomy or taxonomy).index[label] for label in taxonomy.ids]]
+    parts = _logits(matcher, checks.texts, replace(plan, settings=settings))
 
     def scores_with(**changes: Any) -> np.ndarray:
         return np.concatenate([scoring.linked(part, taxonomy, settings.updated(**changes)) for part in parts])
 
-    if job.reranker is not None and len(gold) >= FEWEST_FOR_THRESHOLDS:
+    if plan.reranker is not None and len(gold) >= FEWEST_FOR_THRESHOLDS:
         quality = {
             w: example_f1(decode(scores_with(reranker_weight=w), taxonomy), gold).mean() for w in RERANKER_WEIGHTS
         }

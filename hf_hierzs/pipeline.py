@@ -5,8 +5,7 @@ import os
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
-from functools import lru_cache
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -17,44 +16,13 @@ from transformers import Pipeline
 
 from . import scoring
 from .arguments import as_text, checked_arguments
-from .decoding import decode, paths, ranked
-from .matchers import Matcher, Runtime, Settings, load_matcher, saving
+from .decoding import paths, ranked
+from .matchers import Matcher, Runtime, load_matcher, saving
+from .plan import Plan
 from .taxonomy import Taxonomy
 from .taxonomy.changes import changes
 
 TASK = "zero-shot-hierarchical-classification"
-
-
-@dataclass(frozen=True)
-class Job:
-    """Everything that one call needs. Calls share nothing that changes, so threads cannot disturb each other."""
-
-    taxonomy: Taxonomy | None
-    settings: Settings
-    runtime: Runtime
-    reranker: Matcher | None
-    return_all_scores: bool = False
-
-    @property
-    def labels(self) -> Taxonomy:
-        """The part of the taxonomy that `within` and `exclude` leave."""
-        if self.taxonomy is None:
-            raise ValueError(
-                'There is no taxonomy to classify into. Pass one, as in taxonomy={"Billing": ["Refund", "Invoice"]}, '
-                "to pipeline(...) or to the call."
-            )
-        return _restricted(self.taxonomy, self.settings.within, self.settings.exclude)
-
-    def decode(self, scores: np.ndarray) -> np.ndarray:
-        settings = self.settings
-        return decode(
-            scores,
-            self.labels,
-            threshold="auto" if settings.threshold is None else settings.threshold,
-            decoding=settings.decoding,
-            rollback_thresholds=settings.rollback_thresholds,
-            multi_label=settings.multi_label,
-        )
 
 
 class ZeroShotHierarchicalPipeline(Pipeline):
@@ -91,40 +59,40 @@ class ZeroShotHierarchicalPipeline(Pipeline):
         self._rerankers: dict[str, Matcher] = {}
         self._arguments = arguments
         self._reported: set[int] = set()
-        self._prepare(self._job({}))
+        self._prepare(self._plan({}))
 
     @property
     def taxonomy(self) -> Taxonomy | None:
         """The taxonomy used when a call gives none."""
-        return self._job({}).taxonomy
+        return self._plan({}).taxonomy
 
     def __call__(self, inputs: Any, taxonomy: Any = None, **kwargs: Any) -> Any:
         """Classify one text (a dict comes back), a sequence of them (a list), or a stream (an iterator)."""
         kwargs.pop("num_workers", None)
-        job = self._job(checked_arguments({"taxonomy": taxonomy, **kwargs}))
-        self._prepare(job)
-        size = scoring.chunk_size(job.labels)
+        plan = self._plan(checked_arguments({"taxonomy": taxonomy, **kwargs}))
+        self._prepare(plan)
+        size = scoring.chunk_size(plan.labels)
         if isinstance(inputs, Mapping | bytes) or hasattr(inputs, "columns") or hasattr(inputs, "column_names"):
             raise TypeError(f'Cannot classify a {type(inputs).__name__}. Pass strings, such as data["text"].')
         is_dataset = isinstance(inputs, torch.utils.data.Dataset)
         if isinstance(inputs, str) or not (is_dataset or isinstance(inputs, Iterable)):
-            return self._classify([inputs], job, 0)[0]
+            return self._classify([inputs], plan, 0)[0]
         if is_dataset and not isinstance(inputs, Iterable):
-            return self._stream((inputs[i] for i in range(len(inputs))), job, 1)
+            return self._stream((inputs[i] for i in range(len(inputs))), plan, 1)
         if hasattr(inputs, "__len__") and not is_dataset:
-            return list(self._stream(iter(inputs), job, size))
-        return self._stream(iter(inputs), job, 1)
+            return list(self._stream(iter(inputs), plan, size))
+        return self._stream(iter(inputs), plan, 1)
 
-    def _stream(self, values: Iterator[Any], job: Job, size: int) -> Iterator[dict[str, Any]]:
+    def _stream(self, values: Iterator[Any], plan: Plan, size: int) -> Iterator[dict[str, Any]]:
         """Classify in chunks that grow from `size`, so that a stream's first results come at once."""
         done = 0
         while chunk := list(islice(values, size)):
-            yield from self._classify(chunk, job, done)
+            yield from self._classify(chunk, plan, done)
             done += len(chunk)
-            size = min(2 * size, scoring.chunk_size(job.labels))
+            size = min(2 * size, scoring.chunk_size(plan.labels))
 
-    def _classify(self, values: list[Any], job: Job, position: int) -> list[dict[str, Any]]:
-        return self.postprocess(self._forward(self.preprocess(values, position=position), job=job), job=job)
+    def _classify(self, values: list[Any], plan: Plan, position: int) -> list[dict[str, Any]]:
+        return self.postprocess(self._forward(self.preprocess(values, position=position), plan=plan), plan=plan)
 
     def _sanitize_parameters(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         return {}, {}, {}
@@ -132,14 +100,14 @@ class ZeroShotHierarchicalPipeline(Pipeline):
     def preprocess(self, values: list[Any], position: int = 0) -> dict[str, Any]:
         return {"values": values, "texts": [as_text(value, position + i) for i, value in enumerate(values)]}
 
-    def _forward(self, inputs: dict[str, Any], job: Job) -> dict[str, Any]:
+    def _forward(self, inputs: dict[str, Any], plan: Plan) -> dict[str, Any]:
         texts = inputs["texts"]
-        scores = scoring.probabilities(self.model, texts, job.labels, job.settings, job.runtime, job.reranker)
-        return inputs | {"scores": scores, "cut": self.model.tokens.exceed(texts, self.model.limit(job.settings))}
+        scores = scoring.probabilities(self.model, texts, plan.labels, plan.settings, plan.runtime, plan.reranker)
+        return inputs | {"scores": scores, "cut": self.model.tokens.exceed(texts, self.model.limit(plan.settings))}
 
-    def postprocess(self, outputs: dict[str, Any], job: Job) -> list[dict[str, Any]]:
-        taxonomy, results = job.labels, []
-        rows = zip(outputs["values"], outputs["scores"], job.decode(outputs["scores"]), outputs["cut"], strict=True)
+    def postprocess(self, outputs: dict[str, Any], plan: Plan) -> list[dict[str, Any]]:
+        taxonomy, results = plan.labels, []
+        rows = zip(outputs["values"], outputs["scores"], plan.decode(outputs["scores"]), outputs["cut"], strict=True)
         for value, scores, chosen, cut in rows:
             labels = ranked(chosen, scores, taxonomy)
             result = {
@@ -155,32 +123,23 @@ class ZeroShotHierarchicalPipeline(Pipeline):
                     for path in paths(chosen, scores, taxonomy)
                 ],
             }
-            if job.return_all_scores:
+            if plan.return_all_scores:
                 scored = np.flatnonzero(~np.isnan(scores))
                 result["all_scores"] = dict(
                     zip((taxonomy.ids[i] for i in scored), scores[scored].tolist(), strict=True)
                 )
-            if job.settings.target_precision is not None:
+            if plan.settings.target_precision is not None:
                 result["needs_review"] = not labels
             if cut:
                 result["truncated"] = True
             results.append(result)
         return results
 
-    def _job(self, call: Mapping[str, Any]) -> Job:
+    def _plan(self, call: Mapping[str, Any]) -> Plan:
         """Lay the call's arguments over the pipeline's, and those over what the model saved."""
-        job = Job(self.model.taxonomy, self.model.settings, Runtime(), self.model.reranker)
-        for arguments in (self._arguments, call):
-            if job.taxonomy is not None and arguments.get("taxonomy", job.taxonomy) != job.taxonomy:
-                # These name labels of the taxonomy that has just been replaced.
-                job = replace(job, settings=job.settings.updated(within=(), exclude=()))
-            job = replace(
-                job,
-                **_fields_of(Job, arguments),
-                settings=job.settings.updated(**_fields_of(Settings, arguments)),
-                runtime=replace(job.runtime, **_fields_of(Runtime, arguments)),
-            )
-        return replace(job, reranker=self._reranker(job.reranker))
+        plan = Plan(self.model.taxonomy, self.model.settings, Runtime(), self.model.reranker)
+        plan = plan.overridden(self._arguments).overridden(call)
+        return replace(plan, reranker=self._reranker(plan.reranker))
 
     def _reranker(self, source: Any) -> Matcher | None:
         if source is None or source is False:
@@ -193,14 +152,14 @@ class ZeroShotHierarchicalPipeline(Pipeline):
         matcher = load_matcher(source.model if isinstance(source, Pipeline) else source)
         return matcher if matcher.device == self.model.device else matcher.to(self.model.device)
 
-    def _prepare(self, job: Job) -> None:
+    def _prepare(self, plan: Plan) -> None:
         """Refuse what cannot work before any slow work, and say once how a taxonomy differs from the one learned."""
-        job.runtime.check(self.device)
-        if job.taxonomy is None:
+        plan.runtime.check(self.device)
+        if plan.taxonomy is None:
             return
-        learned, key = self.model.learned, hash((job.taxonomy, job.settings.rename))
-        if job.labels and learned is not None and key not in self._reported:
-            report = changes(learned, job.taxonomy, job.settings.rename)
+        learned, key = self.model.learned, hash((plan.taxonomy, plan.settings.rename))
+        if plan.labels and learned is not None and key not in self._reported:
+            report = changes(learned, plan.taxonomy, plan.settings.rename)
             self.model.check_labels(report)
             self._reported.add(key)
             if report["added"] or report["dropped"]:
@@ -209,19 +168,19 @@ class ZeroShotHierarchicalPipeline(Pipeline):
 
     def taxonomy_changes(self, taxonomy: Any = None, rename: Mapping[str, str] | None = None) -> dict[str, list[str]]:
         """Return the ids that a taxonomy has `kept`, `added` and `dropped` since the model was fitted or trained."""
-        job = self._job(checked_arguments({"taxonomy": taxonomy, "rename": rename}))
+        plan = self._plan(checked_arguments({"taxonomy": taxonomy, "rename": rename}))
         before = self.model.learned or self.model.taxonomy
-        if before is None or job.taxonomy is None:
+        if before is None or plan.taxonomy is None:
             raise ValueError("This model was not fitted, trained or saved with a taxonomy, so nothing has changed.")
-        return changes(before, job.taxonomy, job.settings.rename)
+        return changes(before, plan.taxonomy, plan.settings.rename)
 
     @property
     def fingerprint(self) -> str:
         """A hash of all that decides a result: weights, taxonomy and arguments."""
-        job = self._job({})
-        digest = hashlib.sha256(repr((job.taxonomy and job.taxonomy.fingerprint, job.settings)).encode())
-        digest.update(repr((job.runtime.dtype, job.runtime.backend)).encode())
-        for matcher in filter(None, (self.model, job.reranker)):
+        plan = self._plan({})
+        digest = hashlib.sha256(repr((plan.taxonomy and plan.taxonomy.fingerprint, plan.settings)).encode())
+        digest.update(repr((plan.runtime.dtype, plan.runtime.backend)).encode())
+        for matcher in filter(None, (self.model, plan.reranker)):
             digest.update(repr((matcher.options, matcher.settings)).encode())
             for tensor in matcher.state_dict().values():
                 digest.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy())
@@ -253,37 +212,19 @@ class ZeroShotHierarchicalPipeline(Pipeline):
     def _save(self, folder: Any, repo_id: str | None) -> None:
         from .cards import write_model_card
 
-        job = self._job({})
-        settings = job.settings
-        if job.taxonomy is not None:
-            resolve = job.taxonomy.resolve
+        plan = self._plan({})
+        settings = plan.settings
+        if plan.taxonomy is not None:
+            resolve = plan.taxonomy.resolve
             settings = settings.updated(
                 within=[*map(resolve, settings.within)], exclude=[*map(resolve, settings.exclude)]
             )
-        view = self.model.viewed_with(settings, job.taxonomy, job.reranker)
+        view = self.model.viewed_with(settings, plan.taxonomy, plan.reranker)
         saving.save(view, folder, lambda staging: write_model_card(staging, view, repo_id=repo_id))
-
-
-def _fields_of(kind: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    return {field.name: arguments[field.name] for field in fields(kind) if field.name in arguments}
 
 
 def _sample(name: str, ids: list[str]) -> str:
     return f" ({', '.join(ids[:3])}{', ...' if ids[3:] else ''})" if ids and name != "kept" else ""
-
-
-@lru_cache(maxsize=8)
-def _restricted(taxonomy: Taxonomy, within: tuple[Any, ...], exclude: tuple[Any, ...]) -> Taxonomy:
-    if not within and not exclude:
-        return taxonomy
-    kept = np.ones(len(taxonomy), dtype=bool)
-    if within:
-        roots = taxonomy.mask(within)
-        kept = taxonomy.with_descendants(roots) | taxonomy.with_ancestors(roots)
-    kept &= ~taxonomy.with_descendants(taxonomy.mask(exclude))
-    if not kept.any():
-        raise ValueError("within and exclude leave no label to choose from. Exclude less.")
-    return taxonomy.subset(kept)
 
 
 def _has_accelerator() -> bool:

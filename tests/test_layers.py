@@ -14,7 +14,7 @@ LAYERS = [
     {"links", "decoding", "metrics", "data", "cooccurrence"},
     {"matchers"},
     {"reranking", "tuning", "arguments", "cards"},
-    {"scoring"},
+    {"scoring", "plan"},
     {"pipeline"},
     {"registration", "fitting", "labeling"},
     {"training"},

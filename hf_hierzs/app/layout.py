@@ -44,7 +44,7 @@ def build_page(actions: Actions) -> gr.Blocks:
                 )
                 taxonomy_file = gr.UploadButton("Upload a taxonomy", size="md", elem_id="taxonomy-file")
                 opened = gr.HTML(elem_id="opened")
-                controls = [taxonomy, *_decoding_controls(actions.classify._job({}).settings)]
+                controls = [taxonomy, *_decoding_controls(actions.classify._plan({}).settings)]
             with gr.Column(scale=3):
                 with gr.Tab("Try a text"):
                     text = gr.Textbox(EXAMPLE_TEXT if own is None else "", label="Text", max_lines=8, elem_id="text")
