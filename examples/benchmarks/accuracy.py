@@ -128,10 +128,14 @@ def steps(corpora, pipelines, args):
             metrics = compute_metrics([r["labels"] for r in results], [gold for _, gold in rows], corpus.taxonomy)
             right = [p["ids"][-1] in gold for r, (_, gold) in zip(results, rows, strict=True) for p in r["paths"]]
             answered = np.mean([not result["needs_review"] for result in results])
-            cell = f"{np.mean(right or [0]):.3f} / {metrics['micro_precision']:.3f} / {answered:.0%} / {metrics['micro_recall']:.0%}"
-            table.setdefault(f"asked for 0.9, {name}: path precision / label precision / answered / recall", []).append(
-                cell
-            )
+            cells = {
+                "path precision": float(np.mean(right or [0])),
+                "label precision": metrics["micro_precision"],
+                "texts answered": f"{answered:.0%}",
+                "label recall": f"{metrics['micro_recall']:.0%}",
+            }
+            for title, cell in cells.items():
+                table.setdefault(f"asked for 0.9, {name}: {title}", []).append(cell)
     heading("", *CORPORA)
     for name, cells in table.items():
         row(name, *cells)

@@ -43,7 +43,7 @@ METRICS = {
 XML_CNN = {"tokens": 128, "options": {"vector_size": 128, "width": 96, "dropout": 0.2}}
 HAN = {"tokens": 64, "options": {"vector_size": 128, "width": 64, "dropout": 0.2}, "bf16": False}
 TRANSFORMER = {"tokens": 48, "options": {"layers": 2}}
-FINE_TUNING = {"learning_rate": 5e-4, "head_learning_rate": 1e-2, "frozen_layers": 0, "num_train_epochs": 2}
+FINE_TUNING = {"learning_rate": 5e-4, "head_learning_rate": 1e-2, "frozen_layers": 0.01, "num_train_epochs": 2}
 RUNS = {
     "reuters21578": {
         "xml-cnn": XML_CNN | {"config": {"learning_rate": 4e-3, "num_train_epochs": 6}, "seeds": 3},
@@ -111,8 +111,10 @@ def run(dataset, architecture, cooccurrence, seed, settings, splits=("validation
 
 
 def results_of(args, name, architecture, cooccurrence):
-    """Return the test metrics of each seed, running those that --output does not hold with the same settings."""
+    """Return the metrics of each seed, running those that --output does not hold with the same settings."""
     settings, dataset, results = RUNS[name][architecture], args.output / name, []
+    if args.learning_rate:
+        settings = settings | {"config": settings["config"] | {"learning_rate": args.learning_rate}}
     for seed in range(args.seeds or settings.get("seeds", 1)):
         file = args.output / f"{name}-{architecture}-{'init' if cooccurrence else 'plain'}-{seed}.json"
         if not file.exists() or json.loads(file.read_text())["settings"] != settings:
@@ -121,7 +123,7 @@ def results_of(args, name, architecture, cooccurrence):
                 prepare_dataset(name, output=dataset, source=archive if archive.exists() else None)
             with redirect_stdout(sys.stderr):
                 file.write_text(json.dumps(run(dataset, architecture, cooccurrence, seed, settings)))
-        results.append(json.loads(file.read_text())["test"])
+        results.append(json.loads(file.read_text())[args.split])
     return results
 
 
@@ -155,6 +157,8 @@ def main():
     parser.add_argument("--dataset", nargs="+", choices=RUNS, default=list(RUNS))
     parser.add_argument("--architecture", nargs="+", choices=RUNS["reuters21578"], default=list(RUNS["reuters21578"]))
     parser.add_argument("--seeds", type=int, help="how many for each model (default: 3 for XML-CNN on Reuters, else 1)")
+    parser.add_argument("--learning-rate", type=float, help="in place of each model's own")
+    parser.add_argument("--split", choices=["validation", "test"], default="test", help="whose metrics to print")
     args = parser.parse_args()
     args.output.mkdir(parents=True, exist_ok=True)
     for name in args.dataset:

@@ -35,15 +35,18 @@ PRESETS = {
         "validation": (45, 40),
         "test": (100, 80),
         "config": {"frozen_layers": 0.1, "per_device_train_batch_size": 4},  # of six layers: only the embeddings
+        "rates": {"learning_rate": 3e-6},
         "reward_scales": [5],
     },
     "embedding": {
         "model": DEFAULT_MODEL,
         "words": 45,
-        "texts": (3200, 960),
-        "validation": (200, 300),
-        "test": (400, 600),
-        "config": {"frozen_layers": 3, "per_device_train_batch_size": 32},
+        "texts": (2400, 640),
+        "validation": (100, 100),
+        "test": (250, 250),
+        "config": {"frozen_layers": 4, "per_device_train_batch_size": 32, "warmup_steps": 0},
+        # Twenty steps at the usual tenth of the flat stage's rates would hardly move the model.
+        "rates": {"learning_rate": 1e-4, "head_learning_rate": 2e-2},
         "reward_scales": [5, 1, 2, 10, 30],
     },
 }
@@ -105,17 +108,14 @@ def run_models(args, preset, corpus):
             model.save_pretrained(args.output / "flat")
         return load_matcher(str(args.output / "flat"))
 
+    # Another seed, so that the control does not meet the first stage's negatives again.
+    second = own | preset["rates"] | {"seed": args.seed + 1}
+
     def control():
-        model = flat()
-        second = RLHRConfig().with_defaults(model.training_defaults)
-        rates = {"learning_rate": second.learning_rate, "head_learning_rate": second.head_learning_rate}
-        # Another seed, so that it does not meet the first stage's negatives again.
-        return train(
-            HierarchyTrainer, model, HierarchyConfig(**own | {"seed": args.seed + 1}, **sampled, **rates), further
-        )
+        return train(HierarchyTrainer, flat(), HierarchyConfig(**second, **sampled), further)
 
     def rlhr(scale):
-        return train(RLHRTrainer, flat(), RLHRConfig(**own | {"seed": args.seed + 1}, reward_scale=scale), further)
+        return train(RLHRTrainer, flat(), RLHRConfig(**second, reward_scale=scale), further)
 
     def baseline(name):
         options = {"word_vectors": args.word_vectors} if args.word_vectors else {}

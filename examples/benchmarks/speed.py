@@ -62,9 +62,7 @@ def embedding(args):
         if importlib.util.find_spec("openvino"):
             contenders["hf_hierzs, openvino"] = ours(backend="openvino")
         rate, limit = matrix_product_limit(classify.model.config, lengths)
-        print(
-            f"\n{name}: {sum(lengths) / size:.0f} tokens a text; {rate / 1e9:.0f} GFLOP/s allow {limit:.0f} texts a second"
-        )
+        print(f"\n{sum(lengths) / size:.0f} tokens a text; {rate / 1e9:.0f} GFLOP/s allow {limit:.0f} texts a second")
         heading(f"{size} {name} texts", "texts a second", "ratio", "share of the limit", "Example-F1")
         first = None
         for title, run in contenders.items():

@@ -28,7 +28,14 @@ class CrossEncoderMatcher(BackboneMatcher):
     auto_class = AutoModelForSequenceClassification
     output = "logits"
     default_max_length = 4096
-    training_defaults: ClassVar[dict[str, Any]] = {}
+    training_defaults: ClassVar[dict[str, Any]] = {
+        "method": "rlhr",
+        "learning_rate": 3e-5,
+        "num_train_epochs": 1.0,
+        "per_device_train_batch_size": 4,
+        "train_max_length": 256,
+        "disable_dropout": True,
+    }
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> Self:  # type: ignore[override]

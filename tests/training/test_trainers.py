@@ -74,7 +74,8 @@ def test_a_toy_task_is_learned_and_saved_with_its_thresholds(
 
 
 def test_rlhr_raises_the_reward_and_logs_its_paths(build, sigmoid_embedding):
-    trainer = build("rlhr", sigmoid_embedding, num_train_epochs=15, learning_rate=3e-3, logging_steps=9)
+    options = {"num_train_epochs": 40, "learning_rate": 3e-3, "logging_steps": 30, "frozen_layers": 0}
+    trainer = build("rlhr", sigmoid_embedding, **options)
     trainer.train()
     first, *_, last = [entry for entry in trainer.state.log_history if "reward" in entry]
     assert last["right_paths"] > first["right_paths"] + 0.1
