@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import sys
 from typing import Any
 
 from ..files import read_grid, read_text
 from ..files.text import suffix_of
+from ..matchers.checkpoint import check_folder
 from ..pipeline import TASK
 from ..taxonomy import Taxonomy
 
@@ -44,12 +44,14 @@ def _boolean(text: str) -> bool:
 
 
 def _device(text: str) -> int | str:
-    if text.removeprefix("-").isdecimal():
-        return int(text)
     import torch
 
+    if text.removeprefix("-").isdecimal():
+        if 0 < (count := torch.accelerator.device_count()) <= int(text):
+            raise argparse.ArgumentTypeError(f"there is no GPU {text}; the last is {count - 1}")
+        return int(text)
     try:
-        torch.empty(0, device=text)
+        torch.zeros(1, device=text).cpu()
     except (AssertionError, ImportError, RuntimeError) as error:  # torch asserts when it was built without CUDA
         raise argparse.ArgumentTypeError(f"{text!r} cannot be used here ({str(error).splitlines()[0]})") from None
     return text
@@ -174,9 +176,8 @@ def build_pipeline(args: argparse.Namespace, taxonomy: Taxonomy | None) -> Any:
         options["taxonomy"] = taxonomy
     elif "model" not in options:
         raise ValueError(missing)
-    for model in (options.get("model", ""), options.get("reranker", "")):
-        if (model.startswith(".") or os.path.isabs(model) or os.path.isfile(model)) and not os.path.isdir(model):
-            raise FileNotFoundError(f"There is no model folder {model}. Give a folder or a Hub id.")
+    for name in ("model", "reranker"):
+        check_folder(options.get(name, ""))
     quiet_libraries()
     from transformers import pipeline
 

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import warnings
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -54,7 +55,14 @@ def load_matcher(
         if source is None and options.get("word_vectors"):  # the file is all that is needed, so nothing is downloaded
             source, fetching["config"] = "", WordConfig()
         checkpoint = Checkpoint(DEFAULT_MODEL if source is None else source, **fetching)
-        saved = getattr(checkpoint.config, "hierzs", None) if checkpoint.model is None else None
+        saved = getattr(checkpoint.config, "hierzs", None)
+        if saved and checkpoint.model is not None:
+            saved = None
+            warnings.warn(
+                f"Plain Transformers loaded only the encoder of {checkpoint.name!r}, without its taxonomy, thresholds "
+                "and anything fitted. Pass the folder or Hub id to keep those.",
+                stacklevel=2,
+            )
         if saved and architecture in (None, saved.get("kind")):
             matcher = _load_saved(checkpoint, saved)
         else:
