@@ -74,7 +74,7 @@ def _lead(
     unseen = args.unseen or (dataset_unseen(args.data) if from_dataset else None)
     unseen = None if unseen is None else read_unseen(unseen, spelled)
     if args.predictions is not None:
-        return Run(taxonomy, examples, unseen, read_predictions(args.predictions, taxonomy, examples))
+        return Run(taxonomy, examples, unseen, read_predictions(args.predictions, taxonomy, examples, args.text_column))
     predictions, scores = _predict(classify or options.build_pipeline(args, taxonomy), examples.texts, team)
     return Run(taxonomy, examples, unseen, predictions, scores)
 

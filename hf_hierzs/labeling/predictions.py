@@ -1,8 +1,9 @@
 """Reading back what `hierzs classify` wrote."""
 
 import math
+from contextlib import suppress
 
-from ..data.columns import find_text_columns, text_of
+from ..data.columns import Names, find_text_columns, text_of
 from ..data.examples import Examples
 from ..data.gold import GoldReader, list_items
 from ..files import Table, read_table
@@ -13,10 +14,13 @@ from ..taxonomy import Taxonomy
 _COLUMNS = ("predicted_labels", "predicted_id", "predicted_path")
 
 
-def read_predictions(path: StrPath, taxonomy: Taxonomy, examples: Examples | None = None) -> list[list[str]]:
+def read_predictions(
+    path: StrPath, taxonomy: Taxonomy, examples: Examples | None = None, text_columns: Names = None
+) -> list[list[str]]:
     """Return the label ids in each row that `hierzs classify` wrote, as given: no ancestor is added.
 
-    With `examples`, check that the rows are theirs, and leave out those that they skipped.
+    With `examples`, check that the rows are theirs, and leave out those that they skipped. `text_columns` are those
+    that the examples were read from, if they were named.
     """
     table = read_table(path, expected=_COLUMNS)
     column = next((c for c in _COLUMNS if c in table.columns), None)
@@ -27,14 +31,14 @@ def read_predictions(path: StrPath, taxonomy: Taxonomy, examples: Examples | Non
         )
     reader = GoldReader(taxonomy)
     predictions, texts = [], []
-    text_columns = _obvious_texts(table) if examples is not None else []
+    compared = _text_columns(table, text_columns) if examples is not None else []
     for row in table.checked_rows():
         try:
             ids = reader.cell(row.values.get(column))
         except ValueError as error:
             raise ValueError(f"In {path}, {row.place}: {error} Were these predicted with another taxonomy?") from None
         predictions.append(ids if column == "predicted_labels" else taxonomy.complete(ids))
-        texts.append(text_of(row.values, text_columns))
+        texts.append(text_of(row.values, compared))
     if examples is None:
         return predictions
     if len(predictions) != len(examples) + len(examples.skipped):
@@ -44,8 +48,8 @@ def read_predictions(path: StrPath, taxonomy: Taxonomy, examples: Examples | Non
         )
     kept = sorted(set(range(len(predictions))).difference(examples.skipped))
     for position, text in zip(kept, examples.texts, strict=True):
-        # The gold text may join more columns, and CSV output may have put an apostrophe in front.
-        if "".join(texts[position].removeprefix("'").split()) not in "".join(text.split()):
+        # The gold text may join more columns.
+        if _bare(texts[position]) not in _bare(text):
             raise ValueError(
                 f"Row {position + 1} of {path} has the text {texts[position][:60]!r}, but the data has {text[:60]!r}. "
                 "The predictions must be for the same rows, in the same order."
@@ -53,11 +57,16 @@ def read_predictions(path: StrPath, taxonomy: Taxonomy, examples: Examples | Non
     return [predictions[position] for position in kept]
 
 
-def _obvious_texts(table: Table) -> list[str]:
-    try:
-        return find_text_columns(table) if len(table.columns) > 1 else []
-    except ValueError:
-        return []
+def _bare(text: str) -> str:
+    """Leave out spaces, and apostrophes, since CSV output may put one in front of a cell."""
+    return "".join(text.replace("'", "").split())
+
+
+def _text_columns(table: Table, given: Names) -> list[str]:
+    """Return the `given` columns or, if the file lacks them, the obvious one; none if there is no telling."""
+    with suppress(ValueError):
+        return find_text_columns(table, given) if len(table.columns) > 1 else []
+    return _text_columns(table, None) if given else []
 
 
 def read_scores(path: StrPath, examples: Examples, predictions: list[list[str]]) -> list[list[float]] | None:

@@ -41,6 +41,16 @@ def test_a_model_scores_the_same_as_its_saved_output(capsys, tiny_nli, output):
     assert direct == metrics(capsys, *data, "--predictions", output)
 
 
+@pytest.mark.parametrize("columns", ["--text-column subject", "--text-column text --text-column subject"])
+def test_predictions_are_checked_against_the_named_text_columns(tmp_path, capsys, columns):
+    (tmp_path / "gold.csv").write_text("subject,text,label\n=novel,a good story,Books\n")
+    (tmp_path / "out.csv").write_text("subject,text,predicted_id\n'=novel,a good story,Books\n")
+    arguments = ["gold.csv", "--taxonomy", "shops.json", "--predictions", "out.csv", *columns.split()]
+    assert metrics(capsys, *arguments)["example_f1"] == 1
+    (tmp_path / "out.csv").write_text("subject,text,predicted_id\ncheese,a good story,Books\n")
+    assert main(["evaluate", *arguments]) == 2
+
+
 def test_a_dataset_folder_brings_its_taxonomy_and_unseen_labels(tmp_path, capsys, shops):
     splits = {"test": ["Pizza", "Books"], "validation": ["Food", "Books"]}
     parts = {
