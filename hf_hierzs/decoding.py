@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import torch
 
 from .taxonomy import Taxonomy
 
@@ -103,7 +104,7 @@ class _Chains:
 
 
 def rollback(
-    scores: Mapping[str, float] | np.ndarray,
+    scores: Mapping[str, float] | np.ndarray | torch.Tensor,
     taxonomy: Any,
     threshold: Threshold = 0.5,
     rollback_thresholds: RollbackThresholds = None,
@@ -114,7 +115,8 @@ def rollback(
     threshold, and is dropped otherwise.
 
     Args:
-        scores: A mapping from label to probability, or an array `[labels]` or `[texts, labels]` in taxonomy order.
+        scores: A mapping from label to probability, or an array or tensor `[labels]` or `[texts, labels]` in
+            taxonomy order.
         taxonomy: Anything that `Taxonomy.load` takes.
         threshold: A number, or `"auto"` for the cut with the best expected F1.
         rollback_thresholds: One number, or one per level; deeper levels reuse the last. Left out: 0.1.
@@ -129,6 +131,8 @@ def rollback(
     if isinstance(scores, Mapping):
         array = np.full(len(taxonomy), np.nan)
         array[[taxonomy.index[taxonomy.resolve(label)] for label in scores]] = list(scores.values())
+    elif isinstance(scores, torch.Tensor):
+        array = scores.detach().cpu().double().numpy()
     else:
         array = np.asarray(scores, dtype=float)
     if array.ndim not in (1, 2) or array.shape[-1] != len(taxonomy):

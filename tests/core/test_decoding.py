@@ -3,6 +3,7 @@ import random
 
 import numpy as np
 import pytest
+import torch
 
 from hf_hierzs import rollback
 from hf_hierzs.decoding import decode, paths
@@ -146,3 +147,8 @@ def test_tuning_finds_thresholds_for_scores_far_from_one_half(shops):
     gold = np.array([shops.mask(shops.complete([label])) for label in ("Pizza", "Museums", "Sushi", "Bakeries")] * 10)
     scores = np.where(gold, np.where(shops.is_top, 0.02, 0.08), 0.001).astype(np.float32)
     assert (decode(scores, shops, **tune_thresholds(scores, gold, shops)) == gold).all()
+
+
+def test_rollback_takes_a_tensor_as_a_model_gives_it():
+    scores = torch.tensor([[0.3, 0.9, 0.1]], dtype=torch.bfloat16, requires_grad=True)
+    assert rollback(scores, {"Food": ["Pizza", "Sushi"]}).tolist() == [[True, True, False]]
