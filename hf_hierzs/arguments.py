@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
 from typing import Any
@@ -11,6 +12,9 @@ import numpy as np
 from .decoding import DECODINGS, checked_rollback_thresholds, checked_threshold
 from .matchers.runtime import BACKENDS, DTYPES
 from .taxonomy import Taxonomy
+
+# Spaces, control and zero-width characters, or the "nan" that `astype(str)` makes of an empty cell.
+BLANK = re.compile(r"[\s\x00-\x1f\x7f-\x9f\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]*+|\s*+(?:nan|NaN)\s*+")
 
 
 def checked_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -99,6 +103,8 @@ def is_missing(value: Any) -> bool:
 def as_text(value: Any, position: int) -> str:
     """Return the string to classify: "" for an empty cell, and a number as it is written."""
     if isinstance(value, str):
+        if BLANK.fullmatch(value):
+            return ""
         # A lone surrogate, as bad decoding leaves behind, would stop the tokenizer.
         return value if value.isascii() else value.encode(errors="replace").decode()
     if is_missing(value):

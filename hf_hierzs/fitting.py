@@ -52,10 +52,7 @@ def fit(
         raise TypeError(f"fit takes a zero-shot-hierarchical-classification pipeline, not a {type(classify).__name__}.")
     if train is None and validation is None and unlabeled is None:
         raise ValueError("There is nothing to fit on. Give train, validation or unlabeled.")
-    if target_precision is not None and not 0 < target_precision < 1:
-        raise ValueError(f"target_precision must lie between 0 and 1, as 0.9 does, not {target_precision!r}.")
-    if target_precision is not None and validation is None:
-        raise ValueError("A target precision is measured on validation data. Give validation as well.")
+    check_target(target_precision, validation)
     plan = classify._plan({})
     if (taxonomy := plan.taxonomy) is None:
         raise ValueError("fit needs the pipeline's taxonomy. Pass taxonomy=... to pipeline(...).")
@@ -63,12 +60,25 @@ def fit(
         taxonomy, _labeled(train, taxonomy, "train"), _labeled(validation, taxonomy, "validation"), _texts(unlabeled)
     )
     if not lesson.train.gold.any(axis=1).all():
-        # A row without labels teaches no label, but is still a text like the others.
         kept = lesson.train.gold.any(axis=1)
         lesson = replace(
             lesson, train=Labeled(np.array(lesson.train.texts, object)[kept].tolist(), lesson.train.gold[kept])
         )
+    # Learning needs gradients and float32, whatever mode the caller is in.
+    with torch.inference_mode(False), torch.autocast(classify.device.type, enabled=False):
+        return _fitted(classify, plan, lesson, target_precision)
 
+
+def check_target(target_precision: float | None, validation: Any) -> None:
+    if target_precision is not None and not 0 < target_precision < 1:
+        raise ValueError(f"target_precision must lie between 0 and 1, as 0.9 does, not {target_precision!r}.")
+    if target_precision is not None and validation is None:
+        raise ValueError("A target precision is measured on validation data. Give validation as well.")
+
+
+def _fitted(
+    classify: ZeroShotHierarchicalPipeline, plan: Plan, lesson: Lesson, target_precision: float | None
+) -> ZeroShotHierarchicalPipeline:
     matcher, settings = copy.deepcopy(classify.model.viewed_with(plan.settings, None, None)), plan.settings
     with torch.no_grad():
         learned = matcher.learn(lesson, settings, plan.runtime)
@@ -76,12 +86,18 @@ def fit(
         settings = _after_learning(settings, lesson, classify.model.settings)
     checks = lesson.validation if lesson.validation.texts or learned else lesson.train
     if checks.texts:
+        if isinstance(plan.settings.threshold, float) and plan.settings.threshold != classify.model.settings.threshold:
+            warnings.warn(
+                f"Calibration changes the scores, so the threshold {plan.settings.threshold} is dropped. To keep it, "
+                "give it to the fitted model.",
+                stacklevel=3,
+            )
         settings = _calibrated(matcher, replace(plan, settings=settings), checks, target_precision)
     elif learned:
         sample = _spread(lesson.train.texts, 256)
         parts = _logits(matcher, sample, replace(plan, settings=settings))
         settings = settings.updated(link=_admitting(settings.link, parts, np.ones(len(sample), dtype=bool)))
-    matcher.settings, matcher.taxonomy, matcher.reranker = settings, taxonomy, plan.reranker
+    matcher.settings, matcher.taxonomy, matcher.reranker = settings, lesson.taxonomy, plan.reranker
     return ZeroShotHierarchicalPipeline(
         model=matcher, device=classify.device, return_all_scores=plan.return_all_scores, **asdict(plan.runtime)
     )
@@ -132,7 +148,7 @@ def _after_learning(settings: Settings, lesson: Lesson, saved: Settings) -> Sett
     if lesson.train.texts and link.kind == "softmax":
         link = replace(link, draws=float(path_ends(lesson.train.gold, lesson.taxonomy).sum(axis=1).mean()))
     if saved.target_precision is not None and not lesson.validation.texts:
-        warnings.warn("The target precision no longer holds, and is dropped. Fit again with validation.", stacklevel=3)
+        warnings.warn("The target precision no longer holds, and is dropped. Fit again with validation.", stacklevel=4)
     threshold = None if settings.threshold == saved.threshold else settings.threshold
     return settings.updated(link=link, threshold=threshold, target_precision=None, rename=())
 
@@ -169,6 +185,6 @@ def _calibrated(matcher: Matcher, plan: Plan, checks: Labeled, target: float | N
         warnings.warn(
             f"No threshold reaches a precision of {target} on these {len(gold)} validation texts, so every text will "
             "be marked for review. Give more validation texts or some examples, or lower the target.",
-            stacklevel=3,
+            stacklevel=4,
         )
     return settings.updated(threshold=NEVER if cut is None else cut)

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from .taxonomy import Taxonomy
 from .taxonomy.changes import changes
 
 TASK = "zero-shot-hierarchical-classification"
+PUSH_ARGUMENTS = ("commit_message", "commit_description", "private", "token", "revision", "create_pr")
 
 
 class ZeroShotHierarchicalPipeline(Pipeline):
@@ -51,7 +53,8 @@ class ZeroShotHierarchicalPipeline(Pipeline):
             kwargs.pop(name, None)
         arguments = checked_arguments(kwargs)
         matcher = load_matcher(model, tokenizer=tokenizer)
-        device = _own_device() if device is None and "LOCAL_RANK" in os.environ else device
+        if "LOCAL_RANK" in os.environ and (device is None or str(device) == "cuda"):
+            device = _own_device()
         if device is not None and torch.distributed.is_available() and torch.distributed.is_initialized():
             # Transformers ignores `device` once there is a process group.
             matcher.to("cpu" if device == -1 or (isinstance(device, int) and not _has_accelerator()) else device)
@@ -102,7 +105,9 @@ class ZeroShotHierarchicalPipeline(Pipeline):
 
     def _forward(self, inputs: dict[str, Any], plan: Plan) -> dict[str, Any]:
         texts = inputs["texts"]
-        scores = scoring.probabilities(self.model, texts, plan.labels, plan.settings, plan.runtime, plan.reranker)
+        # A caller's autocast would round the logits and the cached label vectors; `dtype` sets the precision.
+        with torch.autocast(self.device.type, enabled=False):
+            scores = scoring.probabilities(self.model, texts, plan.labels, plan.settings, plan.runtime, plan.reranker)
         return inputs | {"scores": scores, "cut": self.model.tokens.exceed(texts, self.model.limit(plan.settings))}
 
     def postprocess(self, outputs: dict[str, Any], plan: Plan) -> list[dict[str, Any]]:
@@ -179,16 +184,22 @@ class ZeroShotHierarchicalPipeline(Pipeline):
         """A hash of all that decides a result: weights, taxonomy and arguments."""
         plan = self._plan({})
         digest = hashlib.sha256(repr((plan.taxonomy and plan.taxonomy.fingerprint, plan.settings)).encode())
-        digest.update(repr((plan.runtime.dtype, plan.runtime.backend)).encode())
+        digest.update(repr((plan.runtime.dtype, plan.runtime.backend, plan.return_all_scores)).encode())
         for matcher in filter(None, (self.model, plan.reranker)):
             digest.update(repr((matcher.options, matcher.settings)).encode())
             for tensor in matcher.state_dict().values():
                 digest.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy())
         return digest.hexdigest()
 
-    def save_pretrained(self, save_directory: Any, **kwargs: Any) -> None:
-        """Save the weights with the taxonomy, arguments, any reranker and a model card."""
+    def save_pretrained(self, save_directory: Any, push_to_hub: bool = False, **kwargs: Any) -> None:
+        """Save the weights with the taxonomy, arguments, any reranker and a model card.
+
+        With `push_to_hub` they also go to `repo_id`, which by default is the folder's name.
+        """
         self._save(save_directory, None)
+        if push_to_hub:
+            options = {name: kwargs[name] for name in PUSH_ARGUMENTS if name in kwargs}
+            self.push_to_hub(kwargs.get("repo_id") or Path(save_directory).resolve().name, **options)
 
     def push_to_hub(
         self,
@@ -220,7 +231,17 @@ class ZeroShotHierarchicalPipeline(Pipeline):
                 within=[*map(resolve, settings.within)], exclude=[*map(resolve, settings.exclude)]
             )
         view = self.model.viewed_with(settings, plan.taxonomy, plan.reranker)
-        saving.save(view, folder, lambda staging: write_model_card(staging, view, repo_id=repo_id))
+        if (readme := Path(folder, "README.md")).is_file() and not _is_our_card(readme):
+            warnings.warn(f"{readme} is not a card of this package, so it is kept and none is written.", stacklevel=3)
+            saving.save(view, folder)
+        else:
+            saving.save(view, folder, lambda staging: write_model_card(staging, view, repo_id=repo_id))
+
+
+def _is_our_card(readme: Path) -> bool:
+    """Say whether the front matter has the task among its tags."""
+    before, metadata, *_ = *readme.read_bytes().split(b"---", 2), b""
+    return not before and TASK.encode() in metadata
 
 
 def _sample(name: str, ids: list[str]) -> str:

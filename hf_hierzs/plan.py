@@ -10,6 +10,7 @@ import numpy as np
 from .decoding import decode
 from .matchers import Matcher, Runtime, Settings
 from .taxonomy import Taxonomy
+from .taxonomy.changes import Renames, follow
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,14 @@ class Plan:
 
     def overridden(self, arguments: Mapping[str, Any]) -> "Plan":
         """Return this plan with checked pipeline arguments laid over it."""
-        settings = self.settings
-        if self.taxonomy is not None and arguments.get("taxonomy", self.taxonomy) != self.taxonomy:
-            # These name labels of the taxonomy that is being replaced.
-            settings = settings.updated(within=(), exclude=())
+        settings, changes = self.settings, _fields_of(Settings, arguments)
+        names_labels = settings.within or settings.exclude or settings.rename
+        if names_labels and self.taxonomy is not None and arguments.get("taxonomy", self.taxonomy) != self.taxonomy:
+            settings = _carried_over(settings, self.taxonomy, arguments["taxonomy"], changes.pop("rename", ()))
         return replace(
             self,
             **_fields_of(Plan, arguments),
-            settings=settings.updated(**_fields_of(Settings, arguments)),
+            settings=settings.updated(**changes),
             runtime=replace(self.runtime, **_fields_of(Runtime, arguments)),
         )
 
@@ -59,6 +60,28 @@ class Plan:
 
 def _fields_of(kind: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {field.name: arguments[field.name] for field in fields(kind) if field.name in arguments}
+
+
+@lru_cache(maxsize=8)
+def _carried_over(settings: Settings, old: Taxonomy, new: Taxonomy, rename: Renames) -> Settings:
+    """Follow the labels of `old` that `settings` name into `new`, and let go of those that are not there.
+
+    `settings.rename` leads from the labels that a model learned to `old`; `rename` may start from either.
+    """
+    onward = tuple(pair for pair in rename if pair not in settings.rename and len(old.matches(pair[0])) == 1)
+    for _, now in onward:
+        new.resolve(now)
+    successors = {old.ids[i]: label for label, i in zip(new.ids, follow(old, new, onward), strict=True) if i >= 0}
+
+    def followed(*labels: Any) -> list[str]:
+        return [successors[found] for label in labels for found in old.matches(label) if found in successors]
+
+    renamed = {label for _, now in settings.rename for label in old.matches(now)}
+    direct = [pair for pair in rename if pair not in onward or old.resolve(pair[0]) not in renamed]
+    earlier = [(was, label) for was, now in settings.rename for label in followed(now)]
+    return settings.updated(
+        within=followed(*settings.within), exclude=followed(*settings.exclude), rename=direct + earlier
+    )
 
 
 @lru_cache(maxsize=8)

@@ -4,8 +4,8 @@ import argparse
 import sys
 
 from ..data.examples import Examples, read_examples
-from ..files.atomic import check_writable
-from ..fitting import fit
+from ..fitting import check_target, fit
+from ..matchers.saving import check_free
 from ..taxonomy import Taxonomy
 from . import options
 
@@ -26,7 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not (args.train or args.validation or args.unlabeled):
         raise ValueError("There is nothing to fit on. Give --train, --validation or --unlabeled.")
-    check_writable(args.output, folder=True)
+    check_target(args.target_precision, args.validation)
+    check_free(args.output)
     taxonomy = options.load_taxonomy(args, args.train or args.validation or args.unlabeled)
     classify = None if taxonomy else options.build_pipeline(args, None)
     taxonomy = taxonomy or (classify and classify.taxonomy)

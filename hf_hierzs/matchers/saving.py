@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import json
 import os
 import shutil
 import tempfile
@@ -31,6 +32,9 @@ CONFIG, WEIGHTS, TAXONOMY, LEARNED, RERANKER = (
 def save(matcher: Matcher, folder: Any, add_files: Callable[[Path], Any] = lambda folder: None) -> None:
     """Save into `folder`, keeping whatever else is in it. An interruption leaves a previous model whole."""
     target = Path(folder).resolve()
+    previous = _saved_in(target)
+    companions = {TAXONOMY: "has_taxonomy", LEARNED: "has_learned_taxonomy", RERANKER: "has_reranker"}
+    outdated = {name for name, flag in companions.items() if previous.get(flag)}
 
     def fill(staging: Path) -> None:
         _write(matcher, staging)
@@ -40,7 +44,7 @@ def save(matcher: Matcher, folder: Any, add_files: Callable[[Path], Any] = lambd
     if can_swap and (target / CONFIG).exists():
         with replacing_folder(target) as staging:
             fill(staging)
-            _carry_over(target, staging)
+            _carry_over(target, staging, outdated)
         return
     # Without a previous model there is nothing to lose, and the config, moved in last, makes the folder a model.
     if not target.is_dir():
@@ -51,6 +55,26 @@ def save(matcher: Matcher, folder: Any, add_files: Callable[[Path], Any] = lambd
         for entry in sorted(Path(name).iterdir(), key=lambda entry: entry.name == CONFIG):
             shutil.rmtree(target / entry.name, ignore_errors=True)
             os.replace(entry, target / entry.name)
+            outdated.discard(entry.name)
+        for leftover in outdated:
+            if (target / leftover).exists():
+                os.replace(target / leftover, Path(name, leftover))
+
+
+def check_free(folder: Any) -> None:
+    """Raise an OSError if saving into `folder` would fail, or would replace what is no part of a saved model."""
+    check_writable(folder, folder=True)
+    taken = [name for name in (CONFIG, TAXONOMY, RERANKER) if Path(folder, name).exists()]
+    if taken and not _saved_in(Path(folder)):
+        raise FileExistsError(f"Saving would replace {Path(folder, taken[0])}. Give the model a folder of its own.")
+
+
+def _saved_in(folder: Path) -> dict[str, Any]:
+    """Return what the config says of the model that was saved in `folder`; nothing if none was."""
+    try:
+        return dict(json.loads((folder / CONFIG).read_bytes())["hierzs"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}
 
 
 def _write(matcher: Matcher, folder: Path) -> None:
@@ -80,11 +104,11 @@ def _write(matcher: Matcher, folder: Path) -> None:
     shutil.copymode(folder / CONFIG, folder / WEIGHTS)
 
 
-def _carry_over(old: Path, new: Path) -> None:
+def _carry_over(old: Path, new: Path, outdated: set[str]) -> None:
     """Give `new` the entries of `old` that it lacks, such as checkpoints, without copying their contents."""
     for entry in old.iterdir():
         place = new / entry.name
-        if place.exists():
+        if place.exists() or entry.name in outdated:
             continue
         if entry.is_dir() and not entry.is_symlink():
             shutil.copytree(entry, place, symlinks=True, copy_function=_link)

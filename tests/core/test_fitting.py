@@ -79,6 +79,35 @@ def test_what_was_learned_follows_moved_and_renamed_labels(fitted):
         fitted("wine", taxonomy=changed, rename={"A > Two": "Secnd"})
 
 
+@pytest.mark.filterwarnings("ignore:The taxonomy differs")
+def test_a_saved_rename_lasts_through_later_changes(fitted, tmp_path):
+    second = {"A": ["One", "Second"], "B": ["Three"]}
+    pipeline(TASK, model=fitted.model, taxonomy=second, rename={"Two": "Second"}).save_pretrained(tmp_path)
+    saved = pipeline(TASK, model=tmp_path)
+    for leaves, rename in [
+        (["One", "Second", "New"], None),
+        (["First", "Second", "New"], {"One": "First"}),
+        (["One", "Again", "New"], {"Second": "Again"}),
+        (["One", "Again", "New"], {"Two": "Again"}),
+        (["One", "New"], None),
+    ]:
+        assert saved.taxonomy_changes({"A": leaves}, rename)["added"] == ["A > New"]
+    assert best(saved, examples(1)[1:2], taxonomy={"A": ["One", "Again"]}, rename={"Second": "Again"}) == ["A > Again"]
+    with pytest.raises(ValueError, match="Did you mean 'Again'"):
+        saved("wine", taxonomy={"A": ["Again"]}, rename={"Second": "Agan"})
+
+
+def test_the_callers_inference_mode_and_autocast_change_nothing(classify, fitted):
+    with torch.inference_mode(), torch.autocast(classify.device.type, dtype=torch.bfloat16):
+        inside = fit(classify, train=examples(8))
+    assert inside("wine")["all_scores"] == pytest.approx(fitted("wine")["all_scores"], abs=1e-3)
+
+
+def test_calibration_says_that_it_drops_a_threshold(classify):
+    with pytest.warns(UserWarning, match=r"threshold 0\.7 is dropped"):
+        fit(pipeline(TASK, model=classify.model, taxonomy=TAXONOMY, threshold=0.7), validation=examples(1))
+
+
 def test_an_id_wins_over_a_name(classify):
     old = Taxonomy.load([{"id": "1", "name": "Cake"}, {"id": "2", "name": "Wine"}])
     new = Taxonomy.load([{"id": "1", "name": "Wine"}, {"id": "3", "name": "Cake"}])
@@ -133,6 +162,13 @@ def test_the_command_saves_a_model_that_needs_no_taxonomy(tiny_embedding, tmp_pa
     ]
     assert main(["fit", *arguments, "--train", rows, "--validation", rows, "--unlabeled", rows]) == 0
     assert accuracy(pipeline(TASK, model=tmp_path / "m"), examples(5, seed=1)) > 0.8
+
+
+def test_the_command_does_not_save_over_the_users_files(tmp_path, capsys):
+    labels = tmp_path / "taxonomy.json"
+    labels.write_text('{"A": ["One"]}')
+    assert main(["fit", "--taxonomy", str(labels), "--train", "rows.csv", "--output", str(tmp_path)]) == 2
+    assert f"would replace {labels}" in capsys.readouterr().err
 
 
 def test_validation_data_turns_down_a_reranker_that_knows_nothing(fitted, tiny_nli):

@@ -1,4 +1,5 @@
 import json
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,6 +15,7 @@ from transformers.pipelines.pt_utils import KeyDataset
 
 from hf_hierzs import Taxonomy, ZeroShotHierarchicalPipeline
 from hf_hierzs.matchers import saving
+from hf_hierzs.matchers.checkpoint import Checkpoint
 from hf_hierzs.pipeline import TASK
 
 TEXTS = ["good bread and cake", "the history of painting. wine and grapes are good food", "fish rice " * 60, "wine"]
@@ -71,8 +73,8 @@ def test_an_endless_generator_streams(classify):
 
 
 def test_blank_texts_keep_their_row_and_get_no_label(classify):
-    results = classify([None, float("nan"), "", " \n", pd.NA, "wine \ud800"], threshold=0)
-    assert [bool(result["labels"]) for result in results] == [False] * 5 + [True]
+    results = classify([None, float("nan"), "", " \n", pd.NA, "nan", "\u200b\0 ", "wine \ud800"], threshold=0)
+    assert [bool(result["labels"]) for result in results] == [False] * 7 + [True]
 
 
 def test_a_text_past_the_limit_is_cut_and_says_so(classify):
@@ -103,6 +105,15 @@ def test_within_and_exclude_act_as_if_the_other_labels_were_not_there(classify, 
         classify("wine", within="Pizza", exclude="Food")
 
 
+def test_within_and_exclude_follow_their_labels_into_another_taxonomy(classify):
+    old = {"Food": ["Wine", "Cake"], "Arts": []}
+    limited = ZeroShotHierarchicalPipeline(classify.model, taxonomy=old, within="Food", exclude="Wine", **EXACT)
+    assert set(limited("wine", old | {"Books": []})["all_scores"]) == {"Food", "Food > Cake"}
+    renamed = limited("wine", {"Meals": ["Wine", "Rice"], "Arts": []}, rename={"Food": "Meals"})
+    assert set(renamed["all_scores"]) == {"Meals", "Meals > Rice"}
+    assert set(limited("wine", ["Books"])["all_scores"]) == {"Books"}
+
+
 def test_reordering_siblings_changes_no_score(classify, shops):
     assert_same_scores(classify(TEXTS), classify(TEXTS, taxonomy=Taxonomy(reversed(shops.labels))))
 
@@ -126,6 +137,7 @@ def test_labels_come_in_many_forms(classify):
         ({"decoding": "greedy"}, "rollback, top-down, flat"),
         ({"hypothesis_template": "no slot"}, "where the label goes"),
         ({"within": "Piza"}, "Did you mean 'Pizza'"),
+        ({"reranker": True}, "not a bool"),
         ({"shortlist": 0}, "1 or more"),
         ({"backend": "tpu"}, "torch, openvino"),
     ],
@@ -149,10 +161,47 @@ def test_no_taxonomy_and_wrong_checkpoints_are_refused(tiny_embedding, tiny_enco
         pipeline(TASK, model=str(tmp_path))
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("tokenizer.json", None, "lacks its tokenizer's files"),
+        ("tokenizer.json", "{}", "Could not load the tokenizer"),
+        ("model.safetensors", "a Git LFS pointer", "damaged"),
+    ],
+)
+def test_a_damaged_checkpoint_is_refused(tiny_embedding, tmp_path, name, content, message):
+    folder = shutil.copytree(tiny_embedding, tmp_path / "model")
+    (folder / name).unlink()
+    if content:
+        (folder / name).write_text(content)
+    with pytest.raises((OSError, ValueError), match=message):
+        pipeline(TASK, model=folder)
+
+
+@pytest.mark.parametrize("family", ["DebertaV2Config", "XLMRobertaConfig", "MPNetConfig"])
+def test_no_blank_tokenizer_stands_in_for_missing_files(family, tmp_path):
+    getattr(transformers, family)().save_pretrained(tmp_path)
+    with pytest.raises(FileNotFoundError, match="lacks its tokenizer's files"):
+        assert Checkpoint(tmp_path).tokenizer
+
+
+def test_a_path_that_holds_no_model_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match="no model folder"):
+        ZeroShotHierarchicalPipeline(tmp_path / "absent")
+    with pytest.raises(FileNotFoundError, match=r"no config\.json"):
+        ZeroShotHierarchicalPipeline(tmp_path)
+
+
 def test_a_model_instance_is_accepted(tiny_nli, shops):
     model = transformers.AutoModelForSequenceClassification.from_pretrained(tiny_nli)
     given = pipeline(TASK, model=model, tokenizer=transformers.AutoTokenizer.from_pretrained(tiny_nli), **EXACT)
     assert given(TEXTS, shops) == pipeline(TASK, model=tiny_nli, **EXACT)(TEXTS, shops)
+
+
+def test_a_saved_model_loaded_by_plain_transformers_says_what_it_lost(tiny_nli, shops, tmp_path):
+    pipeline(TASK, model=tiny_nli, taxonomy=shops).save_pretrained(tmp_path)
+    with pytest.warns(UserWarning, match="without its taxonomy"):
+        pipeline(TASK, model=transformers.AutoModelForSequenceClassification.from_pretrained(tmp_path))
 
 
 def test_a_saved_pipeline_needs_nothing_more(classify, shops, tiny_nli, tmp_path):
@@ -195,6 +244,41 @@ def test_an_interrupted_save_leaves_the_previous_model_and_other_files(classify,
     with pytest.raises(KeyboardInterrupt):
         classify.save_pretrained(tmp_path)
     assert contents() == before
+
+
+@pytest.mark.parametrize("from_inside", [False, True])
+def test_saving_again_drops_the_old_reranker_and_keeps_a_readme_of_the_users(
+    tiny_nli, tmp_path, monkeypatch, from_inside
+):
+    if from_inside:
+        monkeypatch.chdir(tmp_path)
+    pipeline(TASK, model=tiny_nli, taxonomy=["Wine"], reranker=tiny_nli).save_pretrained(tmp_path)
+    plain = pipeline(TASK, model=tiny_nli, taxonomy=["Bread"])
+    plain.save_pretrained(tmp_path)
+    assert not (tmp_path / "reranker").exists() and "Bread" in (tmp_path / "README.md").read_text()
+    (tmp_path / "README.md").write_text(f"My notes on {TASK}")
+    with pytest.warns(UserWarning, match="is kept"):
+        plain.save_pretrained(tmp_path)
+    assert (tmp_path / "README.md").read_text() == f"My notes on {TASK}"
+    assert pipeline(TASK, model=tmp_path).taxonomy == plain.taxonomy
+
+
+def test_saving_can_push_too(classify, tmp_path, monkeypatch):
+    pushes = []
+    monkeypatch.setattr(classify, "push_to_hub", lambda repo_id, **options: pushes.append((repo_id, options)))
+    classify.save_pretrained(tmp_path / "shops", push_to_hub=True, private=True, safe_serialization=True)
+    assert pushes == [("shops", {"private": True})]
+
+
+def test_a_callers_autocast_changes_no_score(classify):
+    with torch.autocast(classify.device.type, dtype=torch.bfloat16):
+        inside = classify(TEXTS)
+    assert inside == classify(TEXTS)
+
+
+def test_the_fingerprint_covers_what_a_result_holds(classify, shops):
+    without_all_scores = ZeroShotHierarchicalPipeline(classify.model, taxonomy=shops, dtype="float32")
+    assert without_all_scores.fingerprint != classify.fingerprint
 
 
 def test_half_precision_leaves_the_weights_alone(classify):
