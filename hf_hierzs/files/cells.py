@@ -7,6 +7,9 @@ import math
 import re
 from typing import Any
 
+# What pandas, databases and spreadsheets write for a missing value. A label may still be called so.
+FILLERS = frozenset({"nan", "NaN", "N/A", "n/a", "#N/A", "NULL", "\\N", "-"})
+
 
 def is_blank(value: Any) -> bool:
     """Say whether `value` is None, NaN or a string of nothing but white space."""

@@ -106,7 +106,8 @@ def _split(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[tuple[C
             continue
         taken[:] = [first]
         # Typed by hand, `a, "b, c"` has a space before the quote; spaces elsewhere belong to their cells.
-        spaced = delimiter != "\t" and f'{delimiter} "' in line and not any(cell[:1] == '"' for cell in plain)
+        all_quoted = f'"{delimiter} "' in line and '""' not in line
+        spaced = delimiter != "\t" and f'{delimiter} "' in line and (all_quoted or all(c[:1] != '"' for c in plain))
         try:
             cells = next(csv.reader(take(), delimiter=delimiter, strict=True, skipinitialspace=spaced))
         except csv.Error:

@@ -1,5 +1,6 @@
 """From a grid to a table: finding the header under any titles, and matching each row's cells to it."""
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -26,7 +27,7 @@ def grid_table(grid: Delimited | Sheet, name: str, expected: Sequence[str] = ())
     if header.problem:
         raise ValueError(f"{name}, line {header.line}: {header.problem}.")
     # A single column has no other cells to show that its first one is different.
-    lone_phrase = len(header.values) == 1 and len(as_text(header.values[0]).split()) > 1
+    lone_phrase = len(header.values) == 1 and re.search(r"\S[\s,;]+\S", as_text(header.values[0]))
     unfamiliar = not _names_in(header, known) and (position or lone_phrase or any(map(_reads_as_data, header.values)))
     if unfamiliar or any(_filled(row) > 1 and row.line + 1 == header.line for row in sample[:position]):
         warnings.warn(
@@ -98,7 +99,9 @@ def _header_position(sample: list[Cells], known: set[str]) -> int:
     first = next((i for i in range(len(top)) if sizes[i] >= min(width, 2) and sizes[i] * 2 > width), 0)
     after_gap = [i > 0 and row.line > top[i - 1].line + 1 for i, row in enumerate(top)]
     names = [0 if any(map(_is_number, row.values)) else _names_in(row, known) for row in top]
-    if names[first]:
+    # Below a lone `text`, the row `Question, please` is a text.
+    is_prose = names[first] == 1 and any(names[:first]) and _split_prose(top[first])
+    if names[first] and not is_prose:
         # `Name:, Ann` above the table is a note, and the real header is as full and has more familiar names.
         later = (i for i in range(first, len(top)) if after_gap[i] and sizes[i] >= sizes[first])
         return next((i for i in later if names[i] > names[first]), first)

@@ -7,6 +7,7 @@ from typing import Any
 
 from .atomic import StrPath
 from .header import MAX_COLUMNS
+from .names import BODY_NAMES, LABEL_NAMES, column_key
 from .rows import Row, Table
 from .text import BAD_BYTE, bad_bytes, read_lines, read_text
 
@@ -78,13 +79,18 @@ def _unwrap(document: Any, name: str) -> list[Any]:
         if all(isinstance(row, list) and len(row) == len(document["columns"]) for row in rows):
             return [dict(zip(map(str, document["columns"]), row, strict=True)) for row in rows]
     values = list(document.values())
-    nested = {key: v for key, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)}
+    lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
+    if any(column_key(key) in BODY_NAMES and isinstance(value, str) for key, value in document.items()):
+        lists = {key: value for key, value in lists.items() if column_key(key) not in LABEL_NAMES}  # a record's own
+    nested = {key: value for key, value in lists.items() if isinstance(value[0], dict)}
     if len(nested) > 1:
         raise ValueError(f"{name} holds several lists of records ({', '.join(nested)}). Save one to a file of its own.")
     if nested and "text" not in document:
         return next(iter(nested.values()))
     if values and all(isinstance(value, list) for value in values):
         return records_of_columns(document, name)
+    if any(key.endswith("s") and column_key(key) in BODY_NAMES for key in lists):  # {"version": 1, "texts": [...]}
+        return records_of_columns(lists, name)
     if values and all(isinstance(value, dict) for value in values):
         if all(key.isdigit() for value in values for key in value):  # pandas' default: column, then row number
             numbers = dict.fromkeys(key for value in values for key in value)

@@ -123,10 +123,21 @@ def _utf8_or_windows(path: StrPath) -> str:
 def read_lines(path: StrPath, encoding: str) -> Iterator[tuple[int, str]]:
     """Yield each line's number and text, with its own line end. Bytes that cannot be decoded become `BAD_BYTE`."""
     with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding, "hf_hierzs.mark", newline="") as text:
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+        for number, line in enumerate(_whole_lines(text), 1):
             if len(line) > MAX_LINE:
                 raise ValueError(f"{path}, line {number}: the line is longer than {MAX_LINE:,} characters, the limit.")
             yield number, line.lstrip("\ufeff") if number == 1 else line
+
+
+def _whole_lines(text: IO[str]) -> Iterator[str]:
+    """Yield the lines, taking as one line end the CR CR LF that scripts on Windows often write."""
+    line = text.readline(MAX_LINE + 1)
+    while line:
+        following = text.readline(MAX_LINE + 1)
+        if following == "\r\n" and line.endswith("\r"):
+            line, following = line + following, text.readline(MAX_LINE + 1)
+        yield line
+        line = following
 
 
 def bad_bytes(encoding: str) -> str:

@@ -52,7 +52,7 @@ class Sheet:
             yield from _rows(book[self.name])
 
     def as_shown(self) -> Iterator[Cells]:
-        """Yield the rows with two spaces before a text for each step of Excel's indent button."""
+        """Yield the rows with two spaces for each step of Excel's indent button, and `01.10` with its zeros."""
         with self._open() as book:
             yield from _rows(book[self.name], _shown)
 
@@ -131,6 +131,9 @@ def _rows(page: Any, read: Callable[[Any], Any] | None = None) -> Iterator[Cells
 
 def _shown(cell: Any) -> Any:
     value = _value(cell)
+    if isinstance(value, float) and (zeros := re.fullmatch(r"0+\.(0+)", cell.number_format or "")):
+        shown = f"{value:0{len(zeros[0])}.{len(zeros[1])}f}"
+        return shown if float(shown) == value else value
     return "  " * int(cell.alignment.indent) + value if isinstance(value, str) and value else value
 
 

@@ -240,3 +240,29 @@ def test_any_bytes_give_rows_or_a_message_that_names_the_file(save, content, nam
             list(read_table(save(content, name)))
         except ValueError as error:
             assert name in str(error)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("doubled-returns.csv", "text\r\r\nQuestion, please\r\r\nThanks, bye\r\r\n"),
+        ("sentences.txt", "Question, please\nThanks, bye\n"),
+        ("typed.csv", '"id", "text"\n"1", "Question, please"\n"2", "Thanks, bye"\n'),
+        ("texts.json", '{"version": 1, "texts": ["Question, please", "Thanks, bye"]}'),
+    ],
+)
+def test_each_text_is_one_row(save, name, content):
+    rows = read_table(save(content, name))
+    assert [row.get("text") or row["texts"] for row in rows] == ["Question, please", "Thanks, bye"]
+
+
+def test_a_lone_records_labels_are_not_its_rows(save):
+    record = {"body": "Pay me back", "labels": [{"name": "Refund"}]}
+    assert list(read_table(save(json.dumps(record), "a.json"))) == [record]
+
+
+@pytest.mark.parametrize("content", ["my parcel\nmy bill\n", '"text,label"\n"my bill,Billing"\n'])
+def test_a_doubtful_header_of_one_column_is_pointed_out(save, content):
+    with pytest.warns(UserWarning, match="line 1 was read as the header"):
+        read_table(save(content))
