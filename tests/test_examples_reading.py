@@ -172,3 +172,47 @@ def test_predictions_are_read_as_given_and_checked_against_the_data(save):
         read_predictions(path, STORE, Examples(["a"]))
     with pytest.raises(ValueError, match="in the same order"):
         read_predictions(path, STORE, Examples(["b", "a"]))
+
+
+DOTTED = Taxonomy([Label("1", "Billing"), Label("1.1", "Refund", ("1",)), Label("1.10", "VAT", ("1",))])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("header", "cells", "ids"),
+    [
+        ("Aihe,Alue", "Other,Billing", "1 12"),
+        ("queue,category", "Billing,Other", "1 12"),
+        ("label,model_says", "Billing,Refund", "1"),
+        ("label,label_text", "0,Refund", "1 3237"),
+        ("label_id,label_name", "12,Other", "1 12"),
+        ("l1,l2", "Billing,nan", "1"),
+        ("l1,l2", "Billing,NULL", "1"),
+        ("label", "-", ""),
+        ("label", "3237.00", "1 3237"),
+    ],
+)
+def test_label_columns_are_chosen_by_what_they_hold(save, header, cells, ids):
+    assert read_examples(save(f"text,{header}\npay me back,{cells}\n"), STORE).labels == [ids.split()]
+
+
+def test_a_parent_in_another_column_settles_a_shared_name(save):
+    with pytest.warns(UserWarning, match="do not spell one path"):
+        examples = read_examples(save("text,tag1,tag2,tag3\npay me back,Other,NA,Billing\n"), STORE)
+    assert examples.labels == [["1", "4", "12"]]
+
+
+def test_a_fraction_is_an_id_only_as_written(save):
+    assert read_examples([("a text", "[1.10]")], DOTTED).labels == [["1", "1.10"]]
+    assert read_unseen(save("[1.10]", "unseen.json"), DOTTED) == ["1.10"]
+    with pytest.raises(ValueError, match=r"The number 1\.1 could be any of '1\.1', '1\.10'"):
+        read_examples([("a text", 1.1)], DOTTED)
+
+
+def test_unseen_labels_may_share_one_row(save):
+    assert read_unseen(save("Refund,VAT\n"), DOTTED) == ["1.1", "1.10"]
+
+
+def test_no_column_is_guessed_beside_a_nested_record():
+    with pytest.raises(ValueError, match="Cannot tell which column"):
+        read_examples([{"channel": "web", "data": {"text": "pay me back"}}], labeled=False)

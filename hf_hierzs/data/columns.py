@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import Any
 
 from ..files import Table
@@ -64,10 +64,10 @@ def find_label_columns(
     is_levels = bool(levels) and set(found) <= set(levels)
     found = levels if is_levels else found or [column for column in free if column_key(column) in LABEL_NAMES]
     if taxonomy is not None:
-        rows = [row.values for row in islice(table.rows(), 200) if not row.problem]
+        rows = _first_rows(table)
         plain = [column for column in free if column not in table.class_names]
         path = _path_columns(rows, plain, taxonomy)
-        if set(found) <= set(path) and len(path) > 1:
+        if set(found) <= set(path) and len(path) > 1 and not _overrules_label(path):
             return path
         found = found if is_levels else _id_or_name(rows, found, plain, taxonomy)
     if is_levels:
@@ -131,6 +131,12 @@ def _path_columns(rows: list[dict[str, Any]], columns: list[str], taxonomy: Taxo
     return path
 
 
+def _overrules_label(path: list[str]) -> bool:
+    """Say whether `path` goes on below the column `label`, with one that could as well hold a model's answers."""
+    below = list(dropwhile(lambda key: key != "label", map(column_key, path)))
+    return not all(key.startswith(("label", "sub")) for key in below)
+
+
 def _id_or_name(rows: list[dict[str, Any]], found: list[str], columns: list[str], taxonomy: Taxonomy) -> list[str]:
     """Choose between `label` and `label_text`, or the like: the ids if they agree with the names, else the names.
 
@@ -157,8 +163,12 @@ def _is_ours(column: str) -> bool:
     return column.startswith("predicted_") or column in ("needs_review", "all_scores")
 
 
+def _first_rows(table: Table) -> list[dict[str, Any]]:
+    return [row.values for row in islice(table.rows(), 200) if not row.problem]
+
+
 def _sample(table: Table, columns: list[str]) -> dict[str, list[Any]]:
-    rows = [row.values for row in islice(table.rows(), 200) if not row.problem]
+    rows = _first_rows(table)
     return {column: [row[column] for row in rows if not is_blank(row.get(column))] for column in columns}
 
 

@@ -141,7 +141,7 @@ def read_unseen(source: StrPath | Iterable[object], taxonomy: Taxonomy) -> list[
 def _unseen_entries(path: StrPath, taxonomy: Taxonomy) -> list[tuple[str, object]]:
     if suffix_of(path) == ".json":
         try:
-            labels = json.loads(read_text(path))
+            labels = json.loads(read_text(path), parse_float=str)
         except json.JSONDecodeError as error:
             raise ValueError(f"{path}, line {error.lineno}: this is not JSON ({error.msg}).") from None
         labels = labels.get("unseen") if isinstance(labels, dict) else labels
@@ -149,10 +149,10 @@ def _unseen_entries(path: StrPath, taxonomy: Taxonomy) -> list[tuple[str, object
             raise ValueError(f'{path} must hold a list of labels, alone or under the key "unseen".')
         return [(str(path), label) for label in labels]
     if suffix_of(path) in (".csv", ".tsv", ".xlsx"):
+        rows = read_grid(path)
         # A name with a comma in it is often left unquoted in a file of one column.
-        lines = [
-            (n, ",".join(cells) if taxonomy.matches(",".join(cells)) else cells[0]) for n, cells in read_grid(path)
-        ]
+        rows = [(n, [",".join(cells)] if taxonomy.matches(",".join(cells)) else cells) for n, cells in rows]
+        lines = [(n, cell) for n, cells in rows for cell in (cells if len(rows) == 1 else cells[:1])]
     else:
         lines = list(enumerate(read_text(path).split("\n"), 1))
     headings = ("id", "label", "labels", "name", "unseen")

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from ..files.cells import as_text, is_blank
+from ..files.cells import FILLERS, as_text, is_blank
 from ..taxonomy import SEPARATOR, Taxonomy
 
 _LIST_SEPARATORS = ("\n", "\t", ";", "|", ",")
@@ -84,8 +84,8 @@ class GoldReader:
         return chains[0] if len(chains) == 1 else None
 
     def is_missing(self, cell: Any) -> bool:
-        """Say whether `cell` is blank, or is a dash or pandas' "nan" and no label is called that."""
-        is_filler = isinstance(cell, str) and cell.strip() in ("nan", "NaN", "-")
+        """Say whether `cell` is blank, or is a filler such as `-` or `NULL` and no label is called that."""
+        is_filler = isinstance(cell, str) and cell.strip() in FILLERS
         return is_blank(cell) or (is_filler and not self.taxonomy.matches(cell))
 
     def _twins(self, cell: Any) -> list[str]:
