@@ -11,6 +11,8 @@ from .words import mostly
 _MARKS = re.compile(r"::|[./:_ -]")
 _RANGE = re.compile(r"([A-Z]?\d+) ?[-–] ?([A-Z]?\d+)")
 _SECTION = re.compile(r"[A-Z]|[IVX]+")
+_DOTTED = re.compile(r"\d+(?:\.\d+)+")
+_WILDCARD = re.compile(r"(\d.*?)-?[xX]{2,}")
 _MAX_RANGES = 1_000
 _MAX_CODE = 200
 
@@ -43,7 +45,8 @@ def code_parents(codes: Sequence[str]) -> dict[str, str]:
     keys = {_key: code for code, _key in zip(codes, _keys(codes), strict=True)}
     ranges = _ranges(keys)
     plain = [key for key in keys if key not in ranges]
-    by_segment = any(_MARKS.search(key) for key in plain) and not _tails_nest(plain)
+    has_marks = any(map(_MARKS.search, plain)) and not any(map(_WILDCARD.fullmatch, codes))
+    by_segment = has_marks and not _tails_nest(plain)
     parents = {}
     for key in keys:
         ends = [mark.start() for mark in _MARKS.finditer(key)] if by_segment else range(1, len(key))
@@ -67,10 +70,10 @@ def link_codes(entries: list[Entry], parents: dict[str, str]) -> list[Entry]:
     for entry in top:
         marks, length = _shape(entry.id)
         deeper = shape and (marks > shape[0] or (length > shape[1] and not any(count for count, _ in below)))
-        if deeper and (marks, length) in below:
+        if deeper and ((marks, length) in below or (_DOTTED.fullmatch(entry.id) and shape and marks > shape[0])):
             raise refusal(
                 f"The code {entry.id!r} ({entry.name}) has no parent: no other code is the start of it. "
-                "Add the parent's row, or correct the code.",
+                "Add the parent's row, or correct the code; a spreadsheet may have dropped zeros.",
                 entry.line,
             )
     for entry in entries:
@@ -84,20 +87,28 @@ def _shape(code: str) -> tuple[int, int]:
 
 
 def _keys(codes: list[str]) -> list[str]:
-    """Strip what only pads a code: a final dot, or the zeros that fill codes to one width."""
+    """Strip what only pads a code: a final dot, the `xx` of `11xx`, or the zeros that fill codes to one width."""
     keys = [code.rstrip(".") for code in codes]
     if len({len(key) for key in keys}) == 1 and all(re.fullmatch(r"[\d.-]+", key) for key in keys):
-        check_digit = all(re.fullmatch(r"\d{6,}-\d", key) for key in keys)
-        keys = [re.sub(r"\D", "", key[:-2] if check_digit else key) for key in keys]
-        # A group such as "01" shows that each level takes two digits, so 1510 is not the parent of 1511.
-        pairs = not check_digit and len(keys[0]) % 2 == 0 and any(re.match(r"(?:\d\d)+0[1-9]", key) for key in keys)
-        # With 0300 and no 0000, the top level takes two digits, so 3000 is not the parent of 3100.
-        headless = {key[:1] for key in keys} - {key[:1] for key in keys if not key[1:].strip("0")}
-        top = 2 if check_digit or pairs or "0" in headless or len(headless) > 1 else 1
-        keys = [re.sub(rf"(?<=\d{{{top}}})(?:{'00' if pairs else '0'})+$", "", key) for key in keys]
+        keys = _unpadded(keys)
     elif all("." in key for key in keys):
         keys = [re.sub(r"^(\w+)\.0+$", r"\1", key) for key in keys]  # 1.0 heads 1.1
+    else:
+        keys = [found[1] if (found := _WILDCARD.fullmatch(key)) else key for key in keys]
     return keys if len(set(keys)) == len(keys) else codes
+
+
+def _unpadded(codes: list[str]) -> list[str]:
+    """Return the digits that count in codes of one width: `11` for `1100`."""
+    check_digit = all(re.fullmatch(r"\d{6,}-\d", code) for code in codes)
+    keys = [re.sub(r"\D", "", code[:-2] if check_digit else code) for code in codes]
+    # A group such as "01" shows that each level takes two digits, so 1510 is not the parent of 1511.
+    pairs = not check_digit and len(keys[0]) % 2 == 0 and any(re.match(r"(?:\d\d)+0[1-9]", key) for key in keys)
+    # The top level takes two digits if 11-0000 sets them apart, or if there is 0300 and no 0000.
+    headless = {key[:1] for key in keys} - {key[:1] for key in keys if not key[1:].strip("0")}
+    set_apart = all(re.match(r"\d\d\D", code) for code in codes)
+    top = 2 if check_digit or pairs or set_apart or "0" in headless or len(headless) > 1 else 1
+    return [re.sub(rf"(?<=\d{{{top}}})(?:{'00' if pairs else '0'})+$", "", key) for key in keys]
 
 
 def _ranges(keys: dict[str, str]) -> dict[str, tuple[str, str]]:

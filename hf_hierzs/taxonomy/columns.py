@@ -1,5 +1,6 @@
 """A table by columns, and which of them give ids, names and the rest."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,10 +9,13 @@ from ..files.cells import whole_number
 from .codes import is_section
 from .entries import Entry, split_cell
 from .fields import Field, describe, is_retired, language_order
+from .messages import some, warn
 from .words import is_code, is_sentence, mostly
 
 # Joins the items of a list that a record holds. `tidy` removes it from text, so it is never part of a name.
 ITEM = "\x1f"
+# What a spreadsheet makes of the code 1.2 or 1-2.
+_DATE = re.compile(r"20\d\d-[01]\d-[0-3]\d|[0-3]?\d(?:-|\. )[A-Z][a-zä]{2}")
 
 
 @dataclass(eq=False)
@@ -78,6 +82,13 @@ class Columns:
         """Return the columns with one of the `roles`, the most telling header first."""
         return sorted((column for column in self.all if column.field.role in roles), key=lambda c: c.field.preference)
 
+    def depths(self) -> list[int] | None:
+        """Return each row's level, if a column gives it as a number."""
+        for column in self.having("depth"):
+            if len(column.values) > 1 and all(cell.isdecimal() and len(cell) < 3 for cell in column.cells):
+                return list(map(int, column.cells))
+        return None
+
     def without(self, columns: Sequence[Column]) -> None:
         """Set aside `columns`, which the layout has a use for."""
         self.all = [column for column in self.all if column not in columns]
@@ -109,6 +120,9 @@ class Columns:
     def entries(self, key: Column | None, names: Sequence[Column]) -> list[Entry]:
         """Return an entry for each row, with no parents yet. Without `names` the id is the name."""
         ids = key.cells if key else [""] * len(self.lines)
+        if 0 < len(dates := list(filter(_DATE.fullmatch, ids))) < len(ids):
+            message = f"Some ids are dates: {some(dates, 3)}. If a spreadsheet changed them, save the codes as text."
+            warn(message, self.lines[ids.index(dates[0])])
         texts = self.translated(names) if names else ids
         descriptions = self._localised([column for column in self.having("description") if column not in names])
         synonyms = self._localised(self.having("synonyms"))

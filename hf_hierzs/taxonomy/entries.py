@@ -14,7 +14,7 @@ from .messages import refusal
 from .words import loose
 
 MAX_NAME = 2_000
-_NO_PARENT = {"0", "-1", "-", "--", "#", "null", "none", "nil", "nan", "na", "n/a", "\\n", "top"}
+_NO_PARENT = {"0", "-1", "-", "--", "#", "null", "none", "nil", "nan", "na", "n/a", "\\n", "top", "false"}
 
 
 @dataclass(slots=True)
@@ -191,6 +191,8 @@ def _drop_retired(labels: dict[str, Entry]) -> None:
             )
         return heirs[label.id]
 
+    if retired and len(retired) == len(labels):
+        raise refusal("Every label is marked as retired, so the taxonomy is empty. Unmark those in use.")
     if retired:
         for label_id in retired:
             del labels[label_id]

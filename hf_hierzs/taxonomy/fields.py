@@ -13,7 +13,8 @@ from .words import loose
 # Within a role, earlier words make the better column. Words are folded: no case and no accents.
 _ROLES = {
     "ignored": "seq sequence sort sortorder position pos row count total created modified updated mapping ancestors "
-    "has num image icon color colour owner unnamed version lft rgt excludes exclusion exclusions",
+    "has num image icon color colour owner unnamed version lft rgt excludes exclusion exclusions "
+    "example examples",
     "parent": "parent parents parentid parentids parentcode pid broader isa super superclass superclasses "
     "supercategory hypernym hypernyms subclassof childof belongs padre padres pai genitore eltern ubergeordnet "
     "ubergeordnete oberbegriff elternid ouder parente mere pere родитель 父级 親",
@@ -49,24 +50,10 @@ nb, nn"""
 _LANGUAGES = {name: names.split()[0] for names in _LANGUAGE_NAMES.split(",") for name in names.split()}
 _TAGGED = re.compile(r"(.+?)\s*(?:[(\[@]\s*|[\s_.:-](?=[a-zA-Z]{2}[-_]))([a-zA-Z]{2}(?:[-_][a-zA-Z]{2,4})?)\s*[)\]]?")
 # Excel saves FALSE in the language that it runs in.
-_FALSE = {
-    "0",
-    "0.0",
-    "false",
-    "no",
-    "n",
-    "nein",
-    "non",
-    "não",
-    "nee",
-    "nej",
-    "falsch",
-    "faux",
-    "falso",
-    "onwaar",
-    "ложь",
-}
-_NO = {*_FALSE, "", "f", "-", "–", "—", "null", "none", "nan", "na", "n/a", "never", "active", "current", "9999-12-31"}
+_FALSE = {"0", "0.0", "false", "f", "no", "n", "nein", "non", "não", "nee", "nej"}
+_FALSE |= {"falsch", "faux", "falso", "falskt", "fałsz", "onwaar", "ложь"}
+_NO = {*_FALSE, "", "-", "–", "—", "null", "\\n", "none", "nan", "nat", "na", "n/a", "never", "active", "current"}
+_NO_DATE = re.compile(r"\b(?:0000|0001|9999)\b")
 _OUT_OF_USE = {*_FALSE, *_ROLES["retired"].split(), "disabled"}
 
 
@@ -172,7 +159,9 @@ def language_order(available: Iterable[str], wanted: str | None) -> list[str]:
 
 def is_retired(role: str, cell: str) -> bool:
     """Read a cell of a "retired" column (a flag or a date) or of a "status" column."""
-    return loose(cell) not in _NO if role == "retired" else loose(cell) in _OUT_OF_USE
+    if role == "retired":
+        return loose(cell) not in _NO and not _NO_DATE.search(cell)
+    return loose(cell) in _OUT_OF_USE
 
 
 def header_score(cells: Sequence[str]) -> float:

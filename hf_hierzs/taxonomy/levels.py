@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ..files.cells import FILLERS
 from .codes import is_section
 from .columns import ITEM, Column, Columns
 from .entries import Entry
@@ -127,7 +128,7 @@ def named_levels(table: Columns) -> list[Level]:
 
 
 def _distinct(levels: Sequence[Level]) -> int:
-    return len(set(zip(*(level.names for level in levels), strict=True)))
+    return len(set(zip(*(map(loose, level.names) for level in levels), strict=True)))
 
 
 def _top_down(levels: list[Level]) -> list[Level]:
@@ -136,6 +137,8 @@ def _top_down(levels: list[Level]) -> list[Level]:
         field.subs for field in fields
     ):
         return sorted(levels, key=lambda level: level.columns[0].field.subs)
+    if fields and ("sub", *fields[-1].stem) in (field.stem for field in fields):
+        return levels[::-1]
     if len(levels) > 1:
         first, last = levels[0], levels[-1]
         if all(last.names) and _distinct([last]) < _distinct([first]) == _distinct([first, last]):
@@ -147,9 +150,10 @@ def level_paths(table: Columns, levels: Sequence[Level]) -> Iterator[tuple[tuple
     """Yield each row's names and ids from the top down. Blanks on the left repeat the row above."""
     names: tuple[str, ...] = ()
     ids: tuple[str, ...] = ()
+    blanks = _blanks(levels)
     for row, line in enumerate(table.lines):
         cells = [level.names[row] for level in levels]
-        filled = [i for i, cell in enumerate(cells) if cell not in _BLANKS]
+        filled = [i for i, cell in enumerate(cells) if cell not in blanks]
         if not filled:
             yield (), ()
             continue
@@ -163,6 +167,12 @@ def level_paths(table: Columns, levels: Sequence[Level]) -> Iterator[tuple[tuple
         names = (*names[:start], *cells[start:end])
         ids = (*ids[:start], *(level.ids[row] if level.ids else "" for level in levels[start:end]))
         yield names, ids
+
+
+def _blanks(levels: Sequence[Level]) -> set[str]:
+    """Return what marks an unused level: `NULL` or `N/A` too, where it repeats in a table with no empty cell."""
+    cells = [cell for level in levels[1:] for cell in level.names]
+    return _BLANKS if "" in cells else _BLANKS | {filler for filler in FILLERS if cells.count(filler) > 1}
 
 
 def read_levels(table: Columns, levels: Sequence[Level]) -> list[Entry]:

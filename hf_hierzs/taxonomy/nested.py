@@ -23,6 +23,8 @@ def read_nested(items: Sequence[Any], language: str | None) -> list[Entry]:
             walk.entries += from_paths([PathRow(split_path(item), Entry("", ""))])
         else:
             walk.node(item, (), 0, keys)
+    if walk.has_names and (entry := walk.only_numbered):
+        raise refusal(f"The label {entry.id!r} has no name, though others do. Give it one.", entry.line)
     return walk.entries
 
 
@@ -30,6 +32,8 @@ class _Walk:
     def __init__(self, language: str | None) -> None:
         self.language = language
         self.entries: list[Entry] = []
+        self.has_names = False
+        self.only_numbered: Entry | None = None
 
     def node(self, node: Any, trail: _Trail, line: int, record_keys: Set[Any] = frozenset()) -> None:
         """Read `node`. A mapping that has one of `record_keys` is a record like the one above it."""
@@ -70,6 +74,9 @@ class _Walk:
         entry.line = line
         if not names and "name" in map(role, record):
             entry.name = ""
+        self.has_names |= bool(names)
+        if not names and entry.id.isdecimal():
+            self.only_numbered = self.only_numbered or entry
         if unread := [
             k for k, v in record.items() if role(k) == "rank" and isinstance(v, LISTS) and k not in children and v
         ]:
@@ -107,7 +114,7 @@ class _Walk:
         others = {
             name: value
             for name, value in ({} if is_record(details) else details).items()
-            if not (role(name) and name[0].islower()) and name != "examples"
+            if not (role(name) and name[0].islower())
         }
         labels = {
             name: value for name, value in others.items() if isinstance(value, Mapping) or not str(name).islower()

@@ -22,6 +22,8 @@ from .records import (
     is_record,
     keyed,
     listed,
+    names_columns,
+    transposed,
     ungrouped,
     unwrapped,
 )
@@ -80,6 +82,10 @@ def object_entries(source: Any, layout: str | None, language: str | None) -> lis
             "Give a file path, a nested dict, a list of paths or of records, or a networkx.DiGraph."
         )
     source = unwrapped(source) if isinstance(source, Mapping) else listed(source)
+    if isinstance(source, Mapping):
+        source = transposed(source)
+    elif len(source) > 1 and all(isinstance(row, list | tuple) for row in source) and names_columns(source[0]):
+        source = [dict(zip(source[0], row, strict=False)) for row in source[1:]]
     if isinstance(source, Mapping) and not is_record(source):
         if entries := _mapping_entries(source, layout):
             return entries

@@ -5,22 +5,13 @@ from collections.abc import Iterable, Sequence
 
 from .codes import code_parents, is_section, link_codes
 from .entries import Entry, check_step
-from .messages import refusal, warn
+from .markers import BULLET, HEADING, Styles, indent, marker, repeats
+from .messages import refusal
 from .paths import PathRow, from_paths, split_ids
 from .words import is_sentence, mostly, tidy
 
-BULLET = re.compile(r"(?:[-*+–—]+\s+|[•◦▪‣·○●■]\s*)")
-HEADING = re.compile(r"(#{1,6})\s+(.*?)(?:\s+#+)?")
-_NUMBER = re.compile(r"\(?(?:\d{1,3}|[a-zA-Z]|[ivxIVX]{1,5})[.)]\s+")
-_INDENT = re.compile(r"(?:[\s│├└─┬]|[|`+]--|\|(?=\s))*")
 _DESCRIBED = re.compile(r"(.{1,80}?)(?::\**| [-–—]) (.+)")
 _CODED = re.compile(r"([A-Z]?\d[\d.-]*?|[A-Z])\.?\s+(?:[-–:]\s+)?(\S.*)")
-
-
-def indent(text: str) -> int:
-    """Return the width of the blanks, or of the branches of a drawn tree, that `text` starts with."""
-    match = _INDENT.match(text)
-    return len(match[0].expandtabs(4)) if match else 0
 
 
 def nest(items: Iterable[tuple[tuple[int, ...], Entry]]) -> list[PathRow]:
@@ -43,29 +34,29 @@ def nest(items: Iterable[tuple[tuple[int, ...], Entry]]) -> list[PathRow]:
 
 def read_outline(lines: Sequence[tuple[int, str]]) -> list[Entry]:
     """Read indented, bulleted, numbered or Markdown lines."""
-    bodies = [text.expandtabs(4)[indent(text) :].strip() for _, text in lines]
-    if coded := _read_numbered([(line, body) for (line, _), body in zip(lines, bodies, strict=True)]):
+    bodies = [(line, text.expandtabs(4)[indent(text) :].strip()) for line, text in lines]
+    if coded := _read_numbered(bodies):
         return coded
-    numbered = mostly((_NUMBER.match(body) or BULLET.match(body) or HEADING.fullmatch(body) for body in bodies), 0.6)
-    has_headings = any(map(HEADING.fullmatch, bodies))
-    # "a." is one step in from "1." at the same margin. Where the lines are indented, that alone decides.
-    styles: list[str] | None = [] if len({indent(text) for _, text in lines}) == 1 else None
+    prose = _paragraphs(bodies) if any(HEADING.fullmatch(body) for _, body in bodies) else set()
+    numbered = mostly((marker(body) or HEADING.fullmatch(body) for line, body in bodies if line not in prose), 0.6)
+    # Where lines are indented, that alone decides.
+    by_style = len({indent(text) for _, text in lines}) == 1
+    styles = Styles()
     items: list[tuple[tuple[int, ...], Entry]] = []
-    for (line, text), body in zip(lines, bodies, strict=True):
-        if heading := HEADING.fullmatch(body):
-            position, body = (0, len(heading[1]), 0), heading[2]
-        elif bullet := BULLET.match(body) or (_NUMBER.match(body) if numbered else None):
-            # A bullet is one step in from a plain line at the same margin, and "--" one step in from "-".
-            marks = len(bullet[0].strip()) if bullet[0][0] in "-*+" else 1
-            if styles is not None and bullet.re is _NUMBER:
-                marks = _numbering_depth(bullet[0], styles)
-            position, body = (1, 0, indent(text) * 100 + marks), body[bullet.end() :]
-        elif has_headings and body.endswith(".") and is_sentence(body) and not _DESCRIBED.fullmatch(body):
+    for (_, text), (line, body) in zip(lines, bodies, strict=True):
+        if line in prose:
             if items:  # a paragraph says what the line above it means
                 items[-1][1].description = f"{items[-1][1].description} {tidy(body)}".lstrip()
             continue
+        if heading := HEADING.fullmatch(body):
+            position, body, styles = (0, len(heading[1]), 0), heading[2], Styles()
+        elif mark := marker(body) if numbered else BULLET.match(body):
+            # A marked line is one step in from a plain line at the same margin.
+            steps = repeats(mark[0]) + (styles.depth(mark[0]) if by_style else 0)
+            position, body = (1, 0, indent(text) * 100 + steps), body[mark.end() :]
         else:
-            position = (1, 0, indent(text) * 100)
+            position, styles = (1, 0, indent(text) * 100), Styles()
+        body = re.sub(r"^\[(.+)\]\(\S*\)$", r"\1", body)
         name = tidy(re.sub(r"^\*\*(.+?):?\*\*$", r"\1", body.removesuffix(":")))
         if name.strip("-=_*"):
             items.append((position, Entry("", name, line=line)))
@@ -74,21 +65,24 @@ def read_outline(lines: Sequence[tuple[int, str]]) -> list[Entry]:
         for (_, entry), label_id, name in zip(items, ids, names, strict=True):
             entry.id, entry.name = label_id, name
     _split_descriptions([entry for _, entry in items])
-    rows = nest(items)
-    is_sole_top = len(rows) > 2 and all(len(row.steps) > 1 for row in rows[1:])
-    if is_sole_top and items[0][0] == (1, 0, 0) and rows[1].entry.line > rows[0].entry.line + 1:
-        warn(f"Read {rows[0].steps[0]!r} as a label. If it is a title, start its line with '# '.", rows[0].entry.line)
-    return from_paths(rows)
+    return from_paths(nest(items))
 
 
-def _numbering_depth(number: str, styles: list[str]) -> int:
-    """Return how deep `number` stands, given the `styles` of numbering that are open, which it updates."""
-    mark = number.strip("(). \t")
-    style = "1" if mark.isdecimal() else "a" if mark.islower() else "A"
-    if style in styles:
-        del styles[styles.index(style) :]
-    styles.append(style)
-    return len(styles)
+def _paragraphs(bodies: Sequence[tuple[int, str]]) -> set[int]:
+    """Return the lines of Markdown prose: unmarked ones that run from the start of a sentence to a full stop."""
+    prose: set[int] = set()
+    run: list[int] = []
+    for line, body in bodies:
+        if marker(body) or HEADING.fullmatch(body):
+            run = []
+        elif run and run[-1] == line - 1:
+            run.append(line)
+        else:
+            run = [line] if is_sentence(body) and not _DESCRIBED.fullmatch(body) else []
+        if body.endswith("."):
+            prose.update(run)
+            run = []
+    return prose
 
 
 def _split_descriptions(entries: list[Entry]) -> None:
@@ -111,11 +105,18 @@ def _read_numbered(lines: list[tuple[int, str]]) -> list[Entry]:
             return []
         entries.append(Entry(match[1], tidy(match[2]), line=line))
     codes = [entry.id for entry in entries]
-    in_tree_order = codes == sorted(set(codes)) and len(set(map(len, codes))) > 1
     if len(set(codes)) < len(codes) and any(map(is_section, codes)):
         return []  # "A.", "1.", "B.", "1." count items and are no ids
-    padded = codes == sorted(set(codes)) and sum(code.endswith("00") for code in codes) > 1
-    padded = padded and {code[0] for code in codes} == {code[0] for code in codes if not code[1:].strip("0")}
-    sections = is_section(codes[0]) and any(len(code) > 1 and code[0] == "0" for code in codes) if codes else False
-    parents = code_parents(codes) if in_tree_order or padded or sections or any("." in code for code in codes) else {}
+    parents = code_parents(codes) if _may_nest(codes) else {}
     return link_codes(entries, parents) if parents else []
+
+
+def _may_nest(codes: list[str]) -> bool:
+    """Tell codes from numbers that count lines or begin names, as in "3 wheelers" and "35 mm film"."""
+    if any("." in code for code in codes):
+        return True
+    if codes and is_section(codes[0]) and all(len(code) > 1 or is_section(code) for code in codes):
+        return True
+    heads = {code[0] for code in codes if code.endswith("00") and not code[1:].strip("0")}
+    padded = sum(code.endswith("00") for code in codes) > 1 and heads == {code[0] for code in codes}
+    return codes == sorted(set(codes)) and (padded or len(set(map(len, codes))) > 1)

@@ -66,8 +66,8 @@ def read_parents(table: Columns, levels: Sequence[Level]) -> list[Entry]:
         entry.parents = [parent for parent in cell.split(ITEM) if parent]
     if paths:
         _compare_with_levels(entries, paths, trusted=bool(link.values))
-    else:
-        _free_top_rows(entries, table.having("depth"))
+    elif depths := table.depths():
+        _free_top_rows(entries, depths)
     is_edge_list = not any(ITEM in cell for cell in link.cells) and (all(link.cells) or bool(table.having("child")))
     if is_edge_list and not (key and names) and not any(map(means_no_parent, link.values)):
         return _add_unlisted_parents(entries)
@@ -76,14 +76,12 @@ def read_parents(table: Columns, levels: Sequence[Level]) -> list[Entry]:
     return [entry for entry in entries if entry.id or entry.name or entry.parents]
 
 
-def _free_top_rows(entries: list[Entry], depths: list[Column]) -> None:
+def _free_top_rows(entries: list[Entry], depths: list[int]) -> None:
     """Some shops mark a top label by making it its own parent. That is no cycle where a column of depths agrees."""
-    for column in depths:
-        if len(column.values) > 1 and all(cell.isdecimal() and len(cell) < 3 for cell in column.cells):
-            top = min(column.values, key=int)
-            for entry, depth in zip(entries, column.cells, strict=True):
-                if depth == top and entry.parents == [entry.id]:
-                    entry.parents = []
+    top = min(depths)
+    for entry, depth in zip(entries, depths, strict=True):
+        if depth == top and entry.parents == [entry.id]:
+            entry.parents = []
 
 
 def _choose_key(table: Columns, links: list[Column]) -> tuple[Column | None, Column]:

@@ -12,9 +12,10 @@ from ..files.workbook import is_workbook
 from .documents import parse_json, parse_yaml
 from .entries import Entry, assemble, check_count
 from .graph import MAX_LABELS, SEPARATOR, Taxonomy
-from .grids import HEADER_WITHIN, find_header, read_grid_entries
+from .grids import read_grid_entries
+from .headers import HEADER_WITHIN, find_header
 from .layouts import check_layout
-from .lines import Line, has_paths, is_comment, is_outline, read_lines
+from .lines import Line, has_paths, has_tabbed_markers, is_comment, is_outline, read_lines
 from .messages import about, refusal, some, warn
 from .objects import object_entries
 from .obo import read_obo
@@ -32,6 +33,7 @@ _XML = re.compile(r"\s*<(?:\?xml|!|[\w:]+\s+[\w:]+\s*=|\w+>\s*<)")
 _JSON = re.compile(r'\s*(?://[^\n]*\n\s*)*(?:\{\s*["\'}]|\[\s*[\[{"\'\]])')
 _YAML_OPENER = re.compile(r"[^#\n]*?\S:(?:\s*(?:#.*)?|\s+[\[{&|>].*)|\s*- +(?:name|id|label|title): .*")
 _YAML_LINE = re.compile(r"\s*(?:-\s.*|---|\.\.\.|.*\S:(?:\s.*)?)")
+_JOINED = re.compile(r"(?:: ?| [-–—] |\.)[^\W\d_]{3}")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
 
 
@@ -48,14 +50,22 @@ def read_file(path: Path, layout: str | None, language: str | None, **options: s
         else:
             entries = _read_text(path, layout, language, options["encoding"], options["delimiter"])
         taxonomy = assemble(entries)
-        if (codes := codes_for_names(taxonomy)) and len(codes.labels) > len(taxonomy) / 2:
-            warn(codes.message)
-        by_path = sum(SEPARATOR in label_id for label_id in taxonomy) >= len(taxonomy) - len(taxonomy.top)
-        if by_path and (repeats := repeated_names(taxonomy)):
-            warn(repeats.message)
-        if shared := [x.id for x in taxonomy.labels if len(x.parents) > 1 and x.id == x.name and is_catch_all(x.name)]:
-            warn(f"Read as one label with several parents: {some(shared)}. To keep them apart, give each an id.")
+        _warn_of_doubts(taxonomy, layout)
     return taxonomy
+
+
+def _warn_of_doubts(taxonomy: Taxonomy, layout: str | None) -> None:
+    """Point out results that suggest the file means something else."""
+    if (codes := codes_for_names(taxonomy)) and len(codes.labels) > len(taxonomy) / 2:
+        warn(codes.message)
+    by_path = sum(SEPARATOR in label_id for label_id in taxonomy) >= len(taxonomy) - len(taxonomy.top)
+    if by_path and (repeats := repeated_names(taxonomy)):
+        warn(repeats.message)
+    if shared := [x.id for x in taxonomy.labels if len(x.parents) > 1 and x.id == x.name and is_catch_all(x.name)]:
+        warn(f"Read as one label with several parents: {some(shared)}. To keep them apart, give each an id.")
+    joined = list(filter(_JOINED.search, taxonomy.names)) if taxonomy.depth == 1 and not layout else []
+    if len(joined) > max(1, len(taxonomy) / 2):
+        warn(f"Read as a flat list, with names such as {joined[0][:80]!r}. If these are paths, write each as 'A > B'.")
 
 
 def _read_text(
@@ -134,6 +144,8 @@ def _delimiter(lines: list[Line], suffix: str, layout: str | None) -> str | None
     texts = [text for _, text in lines[:2000] if not is_comment(text)]
     if not texts or texts[0].lower().startswith(("sep=", '"sep=')):
         return "any" if texts else None
+    if has_tabbed_markers(texts):
+        return None
     if mark := _header_delimiter(texts, has_paths(lines)):
         return mark
     if mostly(("\t" in text.strip() for text in texts), 0.3):

@@ -13,7 +13,7 @@ CONTAINERS = (Mapping, *LISTS)
 _WRAPPERS = {"taxonomy", "categories", "labels", "hierarchy", "tree"}
 _RECORD_WRAPPERS = _WRAPPERS | {"data", "items", "nodes", "results", "records", "concepts", "terms", "classes"}
 _DETAILS = ("description", "synonyms", "children", "parent", "retired", "status")
-_NOT_CHILDREN = ("related", "links", "attributes", "translations", "examples")
+_NOT_CHILDREN = ("related", "links", "attributes", "translations")
 _MAX_KEYS = 1_000
 
 
@@ -165,6 +165,22 @@ def ungrouped(items: Sequence[Any]) -> Sequence[Any]:
     return rows if rows and are_flat_records(rows) else items
 
 
+def names_columns(keys: Iterable[Any]) -> bool:
+    """Tell whether `keys` head a table of labels and their parents."""
+    roles = {describe(key).role for key in keys if isinstance(key, str) and describe(key).plain}
+    return "parent" in roles and bool(roles & {"id", "name", "child"})
+
+
+def transposed(source: Mapping[Any, Any]) -> Any:
+    """Turn columns, as lists or by row number as pandas saves them, into records. Return any other `source` as is."""
+    columns = [dict(enumerate(cells)) if isinstance(cells, list) else cells for cells in source.values()]
+    if not names_columns(source) or not all(isinstance(c, Mapping) and c.keys() == columns[0].keys() for c in columns):
+        return source
+    if not all(str(row).isdecimal() for row in columns[0]):
+        return source
+    return [{key: cells[row] for key, cells in zip(source, columns, strict=True)} for row in columns[0]]
+
+
 def as_columns(records: Sequence[Mapping[Any, Any]], language: str | None) -> Columns:
     rows = [(getattr(record, "line", 0), _cells(record)) for record in records]
     headers = list(dict.fromkeys(key for _, cells in rows for key in cells))
@@ -176,7 +192,9 @@ def as_columns(records: Sequence[Mapping[Any, Any]], language: str | None) -> Co
 def _cells(record: Mapping[Any, Any]) -> dict[str, str]:
     cells: dict[str, str] = {}
     for key, value in record.items():
-        if isinstance(value, Mapping) and is_text(value):
+        if isinstance(value, Mapping) and value.keys() == {"$oid"}:  # an id as MongoDB exports it
+            cells[str(key)] = tidy(value["$oid"])
+        elif isinstance(value, Mapping) and is_text(value):
             cells |= {f"{key} ({tag})": tidy(text) for tag, text in value.items()}
         elif isinstance(value, CONTAINERS):
             items = [

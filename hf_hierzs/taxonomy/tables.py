@@ -98,14 +98,7 @@ def _read_path_column(table: Columns) -> list[Entry]:
 
 def _read_nested_rows(table: Columns, layout: str | None) -> list[Entry]:
     """Read rows that nest by their codes, or by their order and a column of depths."""
-    depths = next(
-        (
-            [int(cell) for cell in column.cells]
-            for column in table.having("depth")
-            if len(column.values) > 1 and all(cell.isdecimal() and len(cell) < 3 for cell in column.cells)
-        ),
-        None,
-    )
+    depths = table.depths()
     for key in _keys(table) if layout != "outline" else []:
         parents = code_parents(key.cells)
         if not parents or (not layout and not _believable(table, key, parents, depths)):

@@ -116,3 +116,12 @@ id: part_of
 name: part of
 """
     assert read(text).labels == (Label("X:1", "drink"), Label("X:2", "wine", ("X:1",), 'Made of "grapes".', ("vino",)))
+
+
+def test_a_note_may_be_a_node_and_a_status_may_retire_a_concept(read):
+    more = """:arts skos:definition [ <http://www.w3.org/1999/02/22-rdf-syntax-ns#value> "Fine things"@en ] .
+:wine <http://publications.europa.eu/ontology/euvoc#status> <urn:status:DEPRECATED> ."""
+    assert read(TURTLE + more).labels == (
+        Label("urn:shop:arts", "Arts", (), "Fine things"),
+        Label("urn:shop:food", "Food"),
+    )

@@ -1,0 +1,63 @@
+"""Finding the header of a taxonomy's table, under any titles."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from .fields import describe, header_score
+from .graph import SEPARATOR
+from .words import is_code
+
+HEADER_WITHIN = 30
+
+
+def find_header(rows: Sequence[Sequence[str]]) -> int | None:
+    """Return the index of the row that reads best as a header, or None. Titles and notes may stand above it."""
+    best, best_score = None, 0.0
+    # "Family" and "Children" could be labels, but labels come up again in other rows and headers do not.
+    counts = Counter(cell for cells in set(map(tuple, rows[:2000])) for cell in set(cells))
+    only_titles = True
+    for i, cells in enumerate(rows[:HEADER_WITHIN]):
+        filled = [cell for cell in cells if cell]
+        if any(SEPARATOR in cell for cell in filled):
+            break
+        if len(filled) < 2:
+            continue
+        own = [cell for cell in filled if counts[cell] == 1]
+        score = header_score(own if len(filled) < 3 else filled)
+        if score > best_score and _is_header(filled, score, only_titles, len(own) == len(filled)):
+            best, best_score = i, score
+        elif len(own) < len(filled) and not any(cell in rows[min(i + 1, len(rows) - 1)] for cell in filled[1:]):
+            break
+        only_titles = only_titles and filled[0].endswith(":")
+    return best
+
+
+def _is_header(cells: list[str], score: float, only_titles: bool, unique: bool) -> bool:
+    """Judge a row by its known words. Fewer are needed at the top of the table, with no cell repeated below."""
+    fields = [describe(cell) for cell in cells]
+    telling = any(field.role in ("id", "name", "parent", "path", "description") or field.subs for field in fields)
+    if not unique:
+        return telling and score >= max(3, len(cells) / 2)
+    if score >= 2 and (only_titles or telling or score > len(cells) / 2):
+        return True
+    all_known = all(field.role for field in fields)
+    has_values = any(is_code(cell) and not field.plain for cell, field in zip(cells, fields, strict=True))
+    clear = all_known or (only_titles and any(field.plain for field in fields))
+    return telling and clear and not has_values and score >= max(1, len(cells) / 4)
+
+
+def numbered_repeats(headers: Sequence[str]) -> list[str]:
+    """Name the levels of a header that repeats itself: "Code, Name, Code, Name" or "Group, Subgroup, Subgroup"."""
+    roles = [describe(header).role for header in headers]
+    counts = Counter(headers)
+    repeated = {role for header, role in zip(headers, roles, strict=True) if counts[header] > 1}
+    if "parent" in roles or not ("rank" in repeated or repeated >= {"id", "name"}):
+        return list(headers)
+    seen: Counter[str] = Counter()
+    numbered = []
+    for header, role in zip(headers, roles, strict=True):
+        if role in repeated & {"id", "name", "rank", "description"}:
+            seen[role] += 1
+            header = f"Level {seen[role]}" if role == "rank" else f"Level {seen[role]} {header}"
+        numbered.append(header)
+    return numbered
