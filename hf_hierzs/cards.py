@@ -13,7 +13,8 @@ import torch
 import yaml
 from jinja2 import Environment
 
-from .matchers import Matcher
+from .matchers import Matcher, Settings
+from .matchers.class_embedding import ClassEmbeddingMatcher
 
 RECORD = "hierzs_record"  # the key in config.json, so that the figures travel with the model
 HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
@@ -32,18 +33,10 @@ def record_results(matcher: Matcher, metrics: Mapping[str, float], *, num_texts:
     setattr(matcher.config, RECORD, _record(matcher) | {"results": results, "measured_on": _fingerprint(matcher)})
 
 
-def write_model_card(
-    folder: Any,
-    matcher: Matcher,
-    *,
-    repo_id: str | None = None,
-    metrics: Mapping[str, float] | None = None,
-    training: Mapping[str, Any] | None = None,
-) -> None:
-    """Write `folder/README.md`. `metrics` and `training` (one stage's settings) replace what the model recorded."""
+def write_model_card(folder: Any, matcher: Matcher, *, repo_id: str | None = None) -> None:
+    """Write `folder/README.md` from the model's settings and what it recorded of its training."""
     record, settings, taxonomy = _record(matcher), matcher.settings, matcher.taxonomy
     still_true = "results" in record and record["measured_on"] == _fingerprint(matcher)
-    results = {"metrics": metrics} if metrics else record["results"] if still_true else {}
     saved: dict[str, Any] = {"matcher": matcher.kind, "link": settings.link.kind}
     if taxonomy is not None:
         top = [taxonomy.names[i] for i in taxonomy.top]
@@ -56,6 +49,8 @@ def write_model_card(
         "hypothesis_template": settings.hypothesis_template,
         "max_length": matcher.max_length,
     }
+    narrowing = ("multi_label", "within", "exclude", "target_precision")
+    saved |= {name: value for name in narrowing if (value := getattr(settings, name)) != getattr(Settings, name)}
     if matcher.learned is not None:
         saved["labels with weights of their own"] = len(matcher.learned)
     if matcher.reranker is not None:
@@ -64,17 +59,19 @@ def write_model_card(
         repo_id=repo_id,
         base_model=settings.base_model if HUB_ID.fullmatch(settings.base_model or "") else None,
         saved=saved,
-        stages=[training] if training else record.get("stages", []),
-        results=results,
+        fixed_labels=isinstance(matcher, ClassEmbeddingMatcher),
+        stages=record.get("stages", []),
+        results=record["results"] if still_true else {},
     )
     Path(folder, "README.md").write_text(card, encoding="utf-8")
 
 
 def render_card(**facts: Any) -> str:
-    """Fill the template with `repo_id`, `base_model`, `saved`, `stages` and `results`."""
+    """Fill the template with `repo_id`, `base_model`, `saved`, `fixed_labels`, `stages` and `results`."""
+    fixed = facts["fixed_labels"]
     metadata = {
         "library_name": "transformers",
-        "pipeline_tag": "zero-shot-classification",
+        "pipeline_tag": "text-classification" if fixed else "zero-shot-classification",
         "tags": ["hf_hierzs", "zero-shot-hierarchical-classification", "hierarchical-classification"],
         "inference": False,  # the Hub's widget would run a stock pipeline, which knows no taxonomy
     } | ({"base_model": facts["base_model"]} if facts["base_model"] else {})

@@ -16,6 +16,7 @@ def sample_card():
         repo_id="USER/MODEL",
         base_model="OWNER/BASE-MODEL",
         saved={"matcher": "KIND", "link": "LINK", "labels": "COUNT", "threshold": "THRESHOLD"},
+        fixed_labels=False,
         stages=[{"stage": name, "texts": "COUNT", "SETTING": "VALUE"} for name in ("flat", "rlhr")],
         results={"num_texts": "COUNT", "tuned": True, "metrics": {"example_f1": "VALUE", "unseen_micro_f1": "VALUE"}},
     )
@@ -34,9 +35,20 @@ def test_the_card_names_a_base_model_on_the_hub_but_no_local_folder(tiny_embeddi
     matcher = load_matcher(tiny_embedding)
     assert tiny_embedding not in card_of(matcher, tmp_path).content
     matcher.update(base_model="owner/encoder")
-    card = card_of(matcher, tmp_path, repo_id="user/shops", metrics={"example_f1": 0.25})
+    card = card_of(matcher, tmp_path, repo_id="user/shops")
     assert card.data.base_model == "owner/encoder"
-    assert 'model="user/shops"' in card.text and "taxonomy={" in card.text and "| example_f1 | 0.25 |" in card.text
+    assert 'model="user/shops"' in card.text and "taxonomy={" in card.text
+
+
+def test_the_card_says_what_limits_the_answers(tiny_embedding, shops, tmp_path):
+    zero_shot, fixed = (load_matcher(tiny_embedding, architecture=kind, for_training=True) for kind in ("cnn", "han"))
+    card = card_of(zero_shot, tmp_path)
+    assert card.data.pipeline_tag == "zero-shot-classification"
+    assert not any(words in card.text for words in ("knows only", "exclude", "multi_label"))
+    fixed.update(multi_label=False, exclude=["Books"])
+    card = card_of(fixed, tmp_path)
+    assert card.data.pipeline_tag == "text-classification"
+    assert all(words in card.text for words in ("knows only", "| exclude | Books |", "| multi_label | False |"))
 
 
 @pytest.mark.parametrize("change", ["weights", "threshold", "taxonomy"])
