@@ -135,8 +135,11 @@ def main(argv=None):
     args = parser.parse_args(argv)
     results = {}
     for file in args.tables:
-        header, *rows = (row[1:] for row in csv.reader(file.read_text(encoding="utf-8").splitlines()) if row)
-        results[file.stem] = compare(rows, header, lower_is_better=args.lower_is_better)
+        try:
+            header, *rows = (row[1:] for row in csv.reader(file.read_text(encoding="utf-8").splitlines()) if row)
+            results[file.stem] = compare(rows, header, lower_is_better=args.lower_is_better)
+        except (OSError, ValueError) as error:
+            parser.error(f"{file}: {error}")
     results = results or {key: compare(PAPER[key], METHODS, lower_is_better="loss" in key) for key in PAPER}
     print("| Metric | F | p | Methods differ | CD | Told apart by Nemenyi |\n|---|---|---|---|---|---|")
     for title, result in results.items():

@@ -66,7 +66,7 @@ class WordMatcher(Matcher):
         # Each lookup in the whole table costs a gradient as large as the table, so there is one for all batches.
         words, places = np.unique(np.concatenate(rows), return_inverse=True)
         # The table's numbers are kept small, so that they learn at the layers' rate; the layers want about 1.
-        table = self.embeddings(torch.from_numpy(words).to(self.device)) * self.config.hidden_size**0.5
+        table = self.embeddings(torch.from_numpy(words[None]).to(self.device))[0] * self.config.hidden_size**0.5
         table = functional.pad(table, (0, 0, 1, 0))
         pieces = np.split(places + 1, np.cumsum([len(row) for row in rows])[:-1])
 

@@ -186,6 +186,11 @@ def test_the_train_command_takes_the_architecture(kind, method, tiny_encoder, sh
     assert load_matcher(output).kind == kind and "paths" in pipeline(TASK, model=output)("wine")
 
 
+def test_word_vectors_take_trainers_embedding_noise(tiny_encoder, shops, tmp_path):
+    config = HierarchyConfig(tmp_path, neftune_noise_alpha=5, max_steps=1, **QUIET)
+    assert HierarchyTrainer(prepared(tiny_encoder, "cnn", shops), config, train_dataset=ROWS).train().training_loss > 0
+
+
 def test_fit_tunes_its_thresholds_and_leaves_its_weights(trained):
     fitted = fit(ZeroShotHierarchicalPipeline(trained), validation=ROWS * 6)
     assert all(map(torch.equal, trained.parameters(), fitted.model.parameters()))

@@ -40,6 +40,13 @@ def test_the_papers_tables_give_its_conclusions(significance, capsys, tmp_path):
     assert all(row[5].startswith("`BERT*` over") for row in rows if row[3] == "yes")
 
 
+def test_a_table_with_a_gap_is_one_message(significance, capsys, tmp_path):
+    (tmp_path / "f1.csv").write_text("dataset,a,b,c\nx,1,2,3\ny,1,,3\n")
+    with pytest.raises(SystemExit, match="2"):
+        significance.main([str(tmp_path / "f1.csv")])
+    assert "f1.csv: could not convert" in capsys.readouterr().err
+
+
 def test_the_tables_are_the_papers(significance, shared):
     paper = (shared / "papers" / "yao-2019-cooccurrence.txt").read_text().replace("Marco", "Macro")
     for metric, table in significance.PAPER.items():
