@@ -111,7 +111,7 @@ def liu(args, dataset):
 
     def both_stages(model):
         folder = args.output / f"{dataset.name}-{Path(model).name}"
-        flags = {"--model": model, "--dataset": dataset, "--unseen": dataset / "unseen.txt", "--output": folder}
+        flags = {"--model": model, "--dataset": dataset, "--output": folder}
         flags["--reward-scale"] = args.reward_scale or REWARD_SCALES[dataset.name]
         flags |= {"--num-paths": 3 if model == BERT else 5, "--epochs": args.epochs or 10}
         script = [sys.executable, Path(__file__).with_name("train_rlhr.py")]

@@ -1,6 +1,6 @@
 """Flat training and then RLHR with the settings of Liu et al. (2021), which want a GPU on a real corpus.
 
-    python examples/train_rlhr.py --dataset wos --unseen wos/unseen.txt --model google-bert/bert-base-uncased
+    python examples/train_rlhr.py --dataset wos --model google-bert/bert-base-uncased
 
 Without --dataset it trains on a few built-in support tickets, to show the steps.
 """
@@ -10,7 +10,7 @@ import argparse
 from transformers import EarlyStoppingCallback, pipeline
 
 from hf_hierzs import HierarchyConfig, HierarchyTrainer, RLHRConfig, RLHRTrainer
-from hf_hierzs.data.bundle import dataset_taxonomy, load_split
+from hf_hierzs.data.bundle import dataset_taxonomy, dataset_unseen
 
 TAXONOMY = {"Billing": ["Refund", "Invoice"], "Shipping": ["Late delivery", "Lost parcel"]}
 TRAIN = [
@@ -26,7 +26,7 @@ VALIDATION = [("I was charged twice", ["Refund"]), ("The courier cannot find my 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("--model", default="distilbert/distilbert-base-uncased")
 parser.add_argument("--dataset", help="a folder or Hub id made by `hierzs dataset`")
-parser.add_argument("--unseen", help="a file of labels to hold out")
+parser.add_argument("--unseen", help="a file of labels to hold out (default: the dataset's own)")
 parser.add_argument("--output", default="rlhr-model")
 parser.add_argument("--epochs", type=int, default=3, help="the most for each stage; the paper stops early")
 parser.add_argument("--reward-scale", type=float, default=5, help="the paper has 5 on WOS, 20 on QCD, 30 on Yelp")
@@ -38,9 +38,9 @@ data = {"taxonomy": TAXONOMY, "unseen": ["Lost parcel"], "train_dataset": TRAIN,
 if args.dataset:
     data = {
         "taxonomy": dataset_taxonomy(args.dataset),
-        "unseen": args.unseen,
-        "train_dataset": load_split(args.dataset, "train"),
-        "eval_dataset": load_split(args.dataset, "validation"),
+        "unseen": args.unseen or dataset_unseen(args.dataset),
+        "train_dataset": args.dataset,
+        "eval_dataset": args.dataset,  # its validation split
     }
 both_stages = {
     "num_train_epochs": args.epochs,

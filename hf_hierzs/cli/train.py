@@ -1,9 +1,10 @@
 """`hierzs train`: train, tune thresholds and save."""
 
 import argparse
+import difflib
 import json
 import sys
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from typing import Any
 
 from .options import add_file_arguments, add_taxonomy_arguments, file_options, load_taxonomy, quiet_libraries
@@ -19,7 +20,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--train", required=True, metavar="DATA", help="a file, a dataset folder or a Hub id")
     parser.add_argument("--validation", metavar="DATA", help="(default: the dataset's split, else a tenth of --train)")
-    parser.add_argument("--unseen", metavar="FILE", help="labels to hold out of training, one a line")
+    unseen = parser.add_mutually_exclusive_group()
+    unseen.add_argument("--unseen", metavar="FILE", help="labels to hold out, one a line (default: the dataset's own)")
+    unseen.add_argument(
+        "--no-unseen", dest="unseen", action="store_const", const=[], help="train on the dataset's unseen labels too"
+    )
     parser.add_argument("--output", required=True, metavar="DIR", help="the folder to save the model in")
     parser.add_argument("--model", help="a Hub id or a folder to start from (default: the pipeline's default model)")
     parser.add_argument(
@@ -42,7 +47,7 @@ def run(args: argparse.Namespace) -> None:
     from ..training.recipe import train_model
 
     options: dict[str, Any] = {"disable_tqdm": not sys.stderr.isatty()} | _trainer_flags(args.extra)
-    matcher_options = json.loads(options.get("matcher_options", "{}"))
+    matcher_options = _json_object(options.get("matcher_options", "{}"))
     if args.word_vectors is not None:
         matcher_options["word_vectors"] = args.word_vectors
     if args.no_cooccurrence_init:
@@ -63,6 +68,10 @@ def run(args: argparse.Namespace) -> None:
             )
     except FloatingPointError as error:
         raise ValueError(str(error)) from error
+    except RuntimeError as error:
+        if "install" not in str(error):  # how Trainer reports a logger, such as wandb, that is missing
+            raise
+        raise ImportError(str(error)) from error
     if metrics is None:
         return
     if args.json:
@@ -72,6 +81,13 @@ def run(args: argparse.Namespace) -> None:
     for key in HEADLINE:
         if key in metrics:
             print(f"  {key:<18} {metrics[key]:.3f}")
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    with suppress(json.JSONDecodeError):
+        if isinstance(options := json.loads(text), dict):
+            return options
+    raise ValueError(f'--matcher-options is {text!r}. Give a JSON object, such as {{"width": 96}}.')
 
 
 def _trainer_flags(flags: list[str]) -> dict[str, Any]:
@@ -88,5 +104,10 @@ def _trainer_flags(flags: list[str]) -> dict[str, Any]:
     except argparse.ArgumentError as error:
         raise ValueError(f"{error}. See `hierzs train --help`.") from None
     if unknown:
-        raise ValueError(f"Unrecognised arguments: {' '.join(unknown)}. See `hierzs train --help`.")
+        known, flag = [name.replace("_", "-") for name in vars(blank)], unknown[0].partition("=")[0].lstrip("-")
+        nearest = [name for name in known if name.endswith(f"-{flag}")] or difflib.get_close_matches(
+            flag, known, 1, 0.8
+        )
+        hint = f"Did you mean --{nearest[0]}?" if nearest else "See `hierzs train --help`."
+        raise ValueError(f"Unrecognised arguments: {' '.join(unknown)}. {hint}")
     return {name: value for name, value in vars(parsed).items() if value is not unset}

@@ -9,6 +9,8 @@ from typing import Any, ClassVar, Self
 import torch
 from transformers import TrainingArguments
 
+from ..arguments import checked_arguments
+
 
 def option(default: Any, text: str, *, choices: tuple[str, ...] | None = None) -> Any:
     """A dataclass field that `HfArgumentParser` turns into a flag."""
@@ -25,8 +27,14 @@ class StageConfig(TrainingArguments):
         "per_device_train_batch_size": 8,
         "disable_dropout": False,
     }
-    POSITIVE: ClassVar[tuple[str, ...]] = ("num_train_epochs", "per_device_train_batch_size", "train_max_length")
-    NOT_NEGATIVE: ClassVar[tuple[str, ...]] = ("learning_rate", "head_learning_rate", "frozen_layers")
+    POSITIVE: ClassVar[tuple[str, ...]] = (
+        "num_train_epochs",
+        "per_device_train_batch_size",
+        "per_device_eval_batch_size",
+        "gradient_accumulation_steps",
+        "train_max_length",
+    )
+    NOT_NEGATIVE: ClassVar[tuple[str, ...]] = ("learning_rate", "head_learning_rate", "frozen_layers", "seed")
     _VALID_DICT_FIELDS: ClassVar[list[str]] = [*TrainingArguments._VALID_DICT_FIELDS, "matcher_options"]
 
     architecture: str | None = option(None, "The kind of matcher to build from a model name, if not the model's own.")
@@ -61,6 +69,11 @@ class StageConfig(TrainingArguments):
         super().__post_init__()
 
     def _check(self) -> None:
+        checked_arguments({"hypothesis_template": self.hypothesis_template})
+        if self.max_steps == 0:
+            raise ValueError("max_steps is 0, which would train nothing. Give a number above 0, or leave it out.")
+        if self.label_smoothing_factor:
+            raise ValueError("These losses have no label smoothing. Leave out label_smoothing_factor.")
         for spec in fields(self):
             value = getattr(self, spec.name)
             if value is None:

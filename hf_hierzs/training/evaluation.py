@@ -43,3 +43,11 @@ def measure(
     scores = np.nan_to_num(scores)  # a label that the model cannot score is never chosen
     likelihood = np.where(gold, scores, 1 - scores).clip(1e-7)
     return metrics | {"loss": float(-np.log(likelihood).mean())}
+
+
+def check_metric(name: str, gold: np.ndarray, taxonomy: Taxonomy, unseen: np.ndarray) -> None:
+    """Raise now if `measure` will not give the metric that the best model is chosen by."""
+    keys = measure(gold.astype(np.float32), gold, taxonomy, unseen, Settings(threshold=0.5))
+    if name.removeprefix("eval_") not in keys:
+        hint = " The unseen_ metrics need unseen labels, and validation texts that have them." * ("unseen" in name)
+        raise ValueError(f"metric_for_best_model is {name!r}. Choose one of {', '.join(keys)}.{hint}")

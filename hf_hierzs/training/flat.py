@@ -17,13 +17,14 @@ class HierarchyTrainer(StageTrainer):
     """Train a matcher on each text's gold labels and on wrong ones drawn from the seen labels.
 
     Args:
-        model: A Hub id, a folder, a Transformers model, or a pipeline's `.model`, which is trained in place.
+        model: A Hub id, a folder, a Transformers model, or a pipeline or its `.model`, which is trained in place.
         args: A `HierarchyConfig`.
         taxonomy: Anything `Taxonomy.load` takes. Left out: the one saved with the model.
         unseen: Labels to hold out with their descendants, as a list or a file. They are never a positive or a
             negative, and training rows that have one are dropped and counted in `num_dropped`.
         train_dataset: A dataset, table or file with the columns `text` and `labels`.
-        eval_dataset: The same; it may hold unseen labels. `train()` ends by tuning the thresholds on it.
+        eval_dataset: The same; it may hold unseen labels. `train()` ends by tuning the thresholds on it. A dataset
+            with several splits gives `train` to the one and `validation` to the other.
         **kwargs: Passed to `transformers.Trainer`: `callbacks`, `optimizers`, `compute_metrics` and so on.
     """
 

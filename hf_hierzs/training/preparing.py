@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from torch import nn
-from transformers import set_seed
+from transformers import Pipeline, set_seed
 
 from ..matchers import load_matcher
 from ..matchers.base import Matcher
@@ -13,11 +13,14 @@ from .config import StageConfig
 
 
 def training_matcher(model: Any, args: StageConfig, tokenizer: Any = None) -> Matcher:
-    """Load `model` as `args` describes it. A matcher is returned as it is, and will be trained in place."""
+    """Load `model` as `args` describes it. A matcher, or a pipeline's, is returned as it is, to be trained in place."""
     set_seed(args.seed)  # a new head starts from random weights
     options = args.matcher_options or {}
     if not isinstance(options, dict):
         raise TypeError(f"matcher_options is {options!r}. Give a dict, or a JSON object.")
+    if options.get("word_vectors") and args.architecture is None:
+        raise ValueError("Word vectors are for a word-level model. Choose its architecture too, such as xml-cnn.")
+    model = model.model if isinstance(model, Pipeline) else model
     return load_matcher(model, architecture=args.architecture, for_training=True, tokenizer=tokenizer, **options)
 
 
@@ -46,14 +49,14 @@ def adjusted(matcher: Matcher, args: StageConfig) -> Iterator[None]:
     for dropout in rates:
         dropout.p = 0.0
     # On a CPU the fused attention kernel has a slow bf16 backward pass: plain attention trains 1.5 times as fast.
-    backbone = getattr(matcher, "backbone", None) if args.bf16 and args.device.type == "cpu" else None
-    fused = backbone is not None and backbone.config._attn_implementation == "sdpa"
-    if backbone is not None and fused:
+    unfuse = args.bf16 and args.device.type == "cpu" and matcher.config._attn_implementation == "sdpa"
+    backbone = getattr(matcher, "backbone", None) if unfuse else None
+    if backbone is not None:
         backbone.set_attn_implementation("eager")
     try:
         yield
     finally:
-        if backbone is not None and fused:
+        if backbone is not None:
             backbone.set_attn_implementation("sdpa")
         for parameter in frozen:
             parameter.requires_grad = True

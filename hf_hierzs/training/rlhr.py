@@ -5,13 +5,19 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import logit
 from torch import nn
 from transformers import TrainerCallback
 from transformers.trainer_callback import ExportableState
 
+from ..tuning import calibrate
 from .config import RLHRConfig
+from .pairs import as_pairs, sample_negatives
 from .rollouts import credit, policy_loss, reward, sample_paths
+from .split import gold_matrix
 from .stage import Batch, StageTrainer
+
+CALIBRATION_TEXTS, CALIBRATION_NEGATIVES = 128, 10
 
 
 class RewardBaseline(TrainerCallback, ExportableState):
@@ -39,7 +45,8 @@ class RLHRTrainer(StageTrainer):
     """Sample paths from the root with the matcher's own scores, and reinforce those that lie within a gold path.
 
     It takes the arguments of `HierarchyTrainer`, with an `RLHRConfig`; an unseen label is never an action. Start from
-    a model that the flat stage trained with the sigmoid objective, or from an NLI checkpoint.
+    a model that the flat stage trained with the sigmoid objective, or from an NLI checkpoint. A model whose
+    labels compete, as the default one's do, has its scores calibrated as sigmoid ones first, with a warning.
 
     Logs gain `reward` (mean per path), `right_paths` (their share), `path_length`, `paths_per_text` and `baseline`.
     """
@@ -47,10 +54,30 @@ class RLHRTrainer(StageTrainer):
     config_class = RLHRConfig
     stage_name = "rlhr"
 
-    def __init__(self, model: Any, args: Any = None, **kwargs: Any) -> None:
+    def __init__(self, model: Any = None, args: Any = None, **kwargs: Any) -> None:
         super().__init__(model, args, **kwargs)
         self.add_callback(RewardBaseline())
         self._since_log = np.zeros(5)
+        if self.train_dataset is not None and self.starting_link != self.link:
+            warnings.warn(
+                "This model's labels compete in a softmax, but RLHR judges each alone. Its scores were calibrated for "
+                "that, and it may still end up worse than it was. Train it first with HierarchyTrainer and "
+                'objective="sigmoid".',
+                stacklevel=2,
+            )
+            self._calibrate_link()
+
+    def _calibrate_link(self) -> None:
+        """Fit the link's scale and shift to pairs like the flat stage's, or rollouts might never leave the root."""
+        rows = self.train_dataset[:: -(-len(self.train_dataset) // CALIBRATION_TEXTS)]
+        golds, score = [row["labels"] for row in rows], self.sampler(rows)
+        rngs, count, seen = self.generators(rows), CALIBRATION_NEGATIVES, ~self.unseen
+        negatives = sample_negatives(
+            golds, self.taxonomy, rngs, strategy="uniform", count=count, seen=seen, score=score
+        )
+        pairs = as_pairs([[*gold, *wrong] for gold, wrong in zip(golds, negatives, strict=True)])
+        logits, right = logit(score(pairs).clip(1e-15, 1 - 1e-15)), gold_matrix(rows, self.taxonomy)[*pairs.T]
+        self.model.update(link=calibrate(self.model.settings.link, lambda link: link(logits, self.taxonomy), right))
 
     @property
     def _rewards(self) -> RewardBaseline:

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ..data.bundle import is_dataset, split_names
 from ..data.examples import Examples, read_examples, read_unseen
 from ..taxonomy import Taxonomy
 
 Row = dict[str, Any]  # "text", "labels" (indices, with ancestors) and "row" (its position, which seeds its draws)
+SET_NAMES = {"train": "training", "validation": "validation", "test": "test"}
 
 
 def unseen_mask(unseen: Any, taxonomy: Taxonomy) -> np.ndarray:
@@ -19,17 +21,18 @@ def unseen_mask(unseen: Any, taxonomy: Taxonomy) -> np.ndarray:
     return mask
 
 
-def read_named(source: Any, taxonomy: Taxonomy, name: str, **options: Any) -> Examples:
-    """Call `read_examples`, and say in any complaint which set it is about."""
+def read_split(source: Any, taxonomy: Taxonomy, split: str, **options: Any) -> Examples:
+    """Read a file or table, or a dataset's `split`. A complaint says which set it is about."""
+    unsplit = is_dataset(source) and split_names(source) == ["train"]  # what `datasets` calls any lone table
     try:
-        return read_examples(source, taxonomy, **options)
+        return read_examples(source, taxonomy, split="train" if unsplit else split, **options)
     except ValueError as error:
-        raise ValueError(f"The {name} set: {error}") from None
+        raise ValueError(f"The {SET_NAMES[split]} set: {error}") from None
 
 
-def read_rows(source: Any, taxonomy: Taxonomy, name: str) -> list[Row]:
+def read_rows(source: Any, taxonomy: Taxonomy, split: str) -> list[Row]:
     """Read and check anything that `read_examples` takes. Blank texts are left out, with a warning."""
-    examples = read_named(source, taxonomy, name)
+    examples, name = read_split(source, taxonomy, split), SET_NAMES[split]
     rows = [
         {"text": text, "labels": [taxonomy.index[label] for label in labels], "row": row}
         for row, (text, labels) in enumerate(zip(examples.texts, examples.labels or [], strict=True))

@@ -2,20 +2,20 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import nn
 from transformers import EvalPrediction
-from transformers.trainer_utils import EvalLoopOutput, PredictionOutput, TrainOutput, sort_checkpoints
+from transformers.trainer_utils import EvalLoopOutput, PredictionOutput, TrainOutput
 
 from ..cards import record_results, record_stage
 from ..taxonomy import Taxonomy
 from ..tuning import tune_thresholds
+from .checkpoints import check_resumable, last_checkpoint
 from .config import StageConfig
-from .evaluation import measure, shared_scores
+from .evaluation import check_metric, measure, shared_scores
 from .preparing import adjusted, shortened, training_matcher
 from .publishing import PublishingTrainer
 from .split import Row, gold_matrix, read_rows, seen_rows, unseen_mask
@@ -37,7 +37,7 @@ class StageTrainer(PublishingTrainer):
 
     def __init__(
         self,
-        model: Any,
+        model: Any = None,
         args: Any = None,
         *,
         taxonomy: Any = None,
@@ -50,15 +50,21 @@ class StageTrainer(PublishingTrainer):
         args = self.config_class() if args is None else args
         self._check(args, kwargs)
         matcher = training_matcher(model, args, processing_class)
-        if taxonomy is None and matcher.taxonomy is None:
+        if taxonomy is None:
+            taxonomy = getattr(model, "taxonomy", matcher.taxonomy)  # a pipeline may have its own
+        if taxonomy is None:
             raise ValueError("The trainer needs labels. Pass `taxonomy=`, or a model that was saved with a taxonomy.")
-        self.taxonomy = Taxonomy.load(matcher.taxonomy if taxonomy is None else taxonomy)
+        self.taxonomy = Taxonomy.load(taxonomy)
         self.unseen = unseen_mask(unseen, self.taxonomy)
         self.args = args = args.with_defaults(matcher.training_defaults)
-        eval_rows = None if eval_dataset is None else read_rows(eval_dataset, self.taxonomy, "evaluation")
-        rows, self.num_dropped = None, 0
-        if train_dataset is not None:
-            given = read_rows(train_dataset, self.taxonomy, "training")
+        eval_rows = None if eval_dataset is None else read_rows(eval_dataset, self.taxonomy, "validation")
+        if eval_rows and args.metric_for_best_model and not kwargs.get("compute_metrics"):
+            check_metric(args.metric_for_best_model, gold_matrix(eval_rows, self.taxonomy), self.taxonomy, self.unseen)
+        rows, self.num_dropped, self.starting_link = None, 0, matcher.settings.link.kind
+        if train_dataset is None:
+            matcher.check_usable()
+        else:
+            given = read_rows(train_dataset, self.taxonomy, "train")
             rows = seen_rows(given, self.unseen)
             self.num_dropped = len(given) - len(rows)
             if args.hypothesis_template is not None:
@@ -103,7 +109,13 @@ class StageTrainer(PublishingTrainer):
     def logits(self, model: nn.Module, rows: list[Row], pairs: np.ndarray | torch.Tensor) -> torch.Tensor:
         """Score (text, label) pairs through the wrapped model, with gradients."""
         with shortened(self.model, self.args.train_max_length):
-            return model(texts=[row["text"] for row in rows], taxonomy=self.taxonomy, pairs=torch.as_tensor(pairs))
+            logits = model(texts=[row["text"] for row in rows], taxonomy=self.taxonomy, pairs=torch.as_tensor(pairs))
+        return self._calibrated(logits)
+
+    def _calibrated(self, logits: torch.Tensor) -> torch.Tensor:
+        """Apply a sigmoid link's scale and shift, so that the scores trained are those that the pipeline gives."""
+        link = self.model.settings.link
+        return link.scale * logits + link.shift if link.kind == "sigmoid" else logits
 
     def sampler(self, rows: list[Row]) -> Callable[[np.ndarray], np.ndarray]:
         """Return a function from pairs to sigmoid scores, for choosing what to train on: no gradient, no dropout."""
@@ -115,8 +127,9 @@ class StageTrainer(PublishingTrainer):
             self.model.eval()
             with torch.no_grad(), self.accelerator.autocast(), shortened(self.model, self.args.train_max_length):
                 scorer = scorer or self.model.scorer([row["text"] for row in rows], self.taxonomy)
-                scores = scorer(torch.as_tensor(pairs)).double().sigmoid().cpu().numpy()
+                logits = scorer(torch.as_tensor(pairs))
             self.model.train(training)
+            scores = self._calibrated(logits.cpu().double()).sigmoid().numpy()  # MPS has no float64
             # A NaN score is never sampled, so without this a broken model would train on with a loss of 0.
             self._scores_finite &= bool(np.isfinite(scores).all())
             return scores
@@ -132,6 +145,8 @@ class StageTrainer(PublishingTrainer):
         return self.accelerator.reduce(totals, "sum").tolist()
 
     def get_batch_samples(self, epoch_iterator: Iterator, num_batches: int, device: torch.device) -> tuple[list, Any]:
+        if self.state.global_step >= self.state.max_steps:
+            return [], 0  # Trainer would take one more step from the final checkpoint of a run that ends mid-epoch
         batches, _ = super().get_batch_samples(epoch_iterator, num_batches, device)
         return batches, sum(len(batch["rows"]) for batch in batches)
 
@@ -163,8 +178,10 @@ class StageTrainer(PublishingTrainer):
         """Train, then tune the thresholds on the evaluation data. `True` resumes from the last whole checkpoint."""
         if self.train_dataset is None:
             raise ValueError("There is nothing to train on. Give the trainer a `train_dataset`.")
-        if resume_from_checkpoint is True:
-            resume_from_checkpoint = last_checkpoint(self.args.output_dir) or True
+        if resume_from_checkpoint is True and not (resume_from_checkpoint := last_checkpoint(self.args.output_dir)):
+            raise ValueError(f"{self.args.output_dir} holds no whole checkpoint. Train without resuming.")
+        if resume_from_checkpoint:
+            check_resumable(resume_from_checkpoint, self.model)
         try:
             with adjusted(self.model, self.args):
                 output = super().train(resume_from_checkpoint, **kwargs)
@@ -187,15 +204,21 @@ class StageTrainer(PublishingTrainer):
         gold = gold_matrix(rows, self.taxonomy)
         self.model.update(**tune_thresholds(scores, gold, self.taxonomy))
         metrics = measure(scores, gold, self.taxonomy, self.unseen, self.model.settings)
-        record_results(self.model, metrics, num_texts=len(rows), tuned=True)
         self._tuned_on = rows
+        self._record(metrics, rows)
         return metrics
 
-    def _eval_rows(self, dataset: Any) -> list[Row]:
+    def _record(self, metrics: dict[str, float], rows: list[Row]) -> None:
+        """Keep figures for the model card, unless the saved model would classify in another way than was measured."""
+        model, settings = self.model, self.model.settings
+        if self.taxonomy == model.taxonomy and model.reranker is None and not (settings.within or settings.exclude):
+            record_results(model, metrics, num_texts=len(rows), tuned=rows is self._tuned_on)
+
+    def _eval_rows(self, dataset: Any, split: str = "validation") -> list[Row]:
         if dataset is None and self.eval_dataset is None:
             raise ValueError("There is nothing to evaluate on. Give the trainer, or this call, an `eval_dataset`.")
         own = dataset is None or dataset is self.eval_dataset
-        return self.eval_dataset if own else read_rows(dataset, self.taxonomy, "evaluation")
+        return self.eval_dataset if own else read_rows(dataset, self.taxonomy, split)
 
     def evaluate(self, eval_dataset: Any = None, *args: Any, **kwargs: Any) -> dict[str, float]:
         """Return the metrics over all labels and, with `unseen`, the zero-shot ones, at the model's thresholds."""
@@ -203,7 +226,7 @@ class StageTrainer(PublishingTrainer):
 
     def predict(self, test_dataset: Any, *args: Any, **kwargs: Any) -> PredictionOutput:
         """Return `[texts, labels]` probabilities and gold labels for labelled texts, with their metrics."""
-        return super().predict(self._eval_rows(test_dataset), *args, **kwargs)
+        return super().predict(self._eval_rows(test_dataset, "test"), *args, **kwargs)
 
     def evaluation_loop(
         self, dataloader: Any, description: str, *_: Any, metric_key_prefix: str = "eval", **__: Any
@@ -212,8 +235,8 @@ class StageTrainer(PublishingTrainer):
         scores = shared_scores(self.model, rows, self.taxonomy, self.accelerator)
         gold = gold_matrix(rows, self.taxonomy)
         metrics = measure(scores, gold, self.taxonomy, self.unseen, self.model.settings)
-        if not self.is_in_train and self.taxonomy == self.model.taxonomy and rows is self.eval_dataset:
-            record_results(self.model, metrics, num_texts=len(rows), tuned=rows is self._tuned_on)
+        if not self.is_in_train and rows is self.eval_dataset:
+            self._record(metrics, rows)
         if self.compute_metrics is not None:
             metrics = metrics | self.compute_metrics(EvalPrediction(scores, gold))
         named = {f"{metric_key_prefix}_{key}": value for key, value in metrics.items()}
@@ -231,9 +254,3 @@ class StageTrainer(PublishingTrainer):
             "steps": self.state.global_step,
             "texts_per_step": self.get_total_train_batch_size(self.args),
         } | {name: value for name in names if (value := getattr(self.args, name)) is not None}
-
-
-def last_checkpoint(folder: str) -> str | None:
-    """Return the newest checkpoint that a kill did not cut short. The trainer's state is the last file written."""
-    states = (Path(checkpoint, "trainer_state.json") for checkpoint in reversed(sort_checkpoints(folder)))
-    return next((str(state.parent) for state in states if state.is_file() and state.read_text().endswith("}\n")), None)

@@ -5,12 +5,17 @@ import pytest
 import torch
 from transformers import (
     AutoModelForSequenceClassification,
+    AutoTokenizer,
+    DistilBertConfig,
+    DistilBertForMaskedLM,
     EarlyStoppingCallback,
     TrainerCallback,
     TrainingArguments,
     pipeline,
 )
 
+from hf_hierzs import fit
+from hf_hierzs.links import Link
 from hf_hierzs.matchers import load_matcher
 from hf_hierzs.training import HierarchyConfig, HierarchyTrainer, RLHRConfig
 
@@ -26,6 +31,17 @@ STAGES = [
 ]
 every_stage = pytest.mark.parametrize(("stage", "options"), STAGES, ids=str)
 pytestmark = pytest.mark.filterwarnings("ignore:Dropped")
+
+
+@pytest.fixture(scope="module")
+def tiny_distilbert(tiny_encoder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("distilbert")
+    tokenizer = AutoTokenizer.from_pretrained(tiny_encoder, model_input_names=["input_ids", "attention_mask"])
+    tokenizer.save_pretrained(folder)
+    sizes = {"dim": 32, "hidden_dim": 64, "n_heads": 2, "n_layers": 2, "initializer_range": 0.2}
+    torch.manual_seed(0)
+    DistilBertForMaskedLM(DistilBertConfig(vocab_size=len(tokenizer), **sizes)).save_pretrained(folder)
+    return str(folder)
 
 
 def weights(matcher):
@@ -52,7 +68,12 @@ def kill(model):
 
 @pytest.mark.parametrize(
     ("model", "objective", "epochs"),
-    [("tiny_embedding", "softmax", 30), ("sigmoid_embedding", "sigmoid", 30), ("tiny_encoder", "sigmoid", 80)],
+    [
+        ("tiny_embedding", "softmax", 30),
+        ("sigmoid_embedding", "sigmoid", 30),
+        ("tiny_encoder", "sigmoid", 80),
+        ("tiny_distilbert", "sigmoid", 80),
+    ],
 )
 def test_a_toy_task_is_learned_and_saved_with_its_thresholds(
     build, request, texts, shops, tmp_path, model, objective, epochs
@@ -83,16 +104,37 @@ def test_rlhr_raises_the_reward_and_logs_its_paths(build, sigmoid_embedding):
     assert 1 < last["path_length"] < 3
 
 
-def test_rlhr_warns_when_it_samples_no_path(build, tiny_embedding):
-    trainer = build("rlhr", tiny_embedding)
+@pytest.mark.parametrize("fitted", [False, True], ids=["plain", "fitted"])
+def test_rlhr_calibrates_a_softmax_model_so_that_it_samples_paths(build, tiny_embedding, shops, texts, fitted):
+    classify = pipeline(TASK, model=tiny_embedding, taxonomy=shops)
+    classify = fit(classify, train=texts) if fitted else classify
+    classify.model.logit_head["bias"].data.fill_(-8)  # which a softmax does not notice
+    with pytest.warns(UserWarning, match="labels compete in a softmax"):
+        trainer = build("rlhr", classify, taxonomy=None)
+    assert trainer.model is classify.model
+    assert trainer.train().metrics["paths_per_text"] > 0.3
+
+
+@pytest.mark.parametrize("stage", ["flat", "rlhr"])
+def test_training_sees_the_calibrated_scores_that_the_pipeline_gives(build, tiny_nli, texts, stage):
+    matcher = load_matcher(tiny_nli)
+    matcher.update(link=Link(scale=0.5, shift=2.0))
+    trainer, pairs = build(stage, matcher), torch.tensor([[0, 1], [1, 4]])
+    expected = trainer.predict(texts[:2]).predictions[[0, 1], [1, 4]]
+    rows = trainer.train_dataset[:2]
+    assert trainer.sampler(rows)(pairs.numpy()) == pytest.approx(expected, abs=0.02)
+    assert trainer.logits(matcher, rows, pairs).sigmoid().tolist() == pytest.approx(expected, abs=0.02)
+
+
+def test_rlhr_warns_when_it_samples_no_path(build, sigmoid_embedding):
+    trainer = build("rlhr", sigmoid_embedding)
     trainer.model.logit_head["bias"].data.fill_(-50)
     before = weights(trainer.model)
     with pytest.warns(UserWarning, match="RLHR sampled no path"):
         assert torch.equal(trained(trainer), before)
-    assert trainer.model.settings.link.kind == "sigmoid"
 
 
-@pytest.mark.parametrize("model", ["tiny_nli", "tiny_encoder"])
+@pytest.mark.parametrize("model", ["tiny_nli", "tiny_encoder", "tiny_distilbert"])
 def test_a_trained_cross_encoder_is_a_plain_transformers_model(build, request, tmp_path, model):
     trainer = build("rlhr", request.getfixturevalue(model))
     before = weights(trainer.model)
@@ -166,6 +208,54 @@ def test_a_killed_run_resumes_to_the_same_end(build, tiny_nli, tmp_path, stage, 
     assert torch.equal(trained(resumed, resume_from_checkpoint=True), expected)
     if stage == "rlhr":
         assert resumed.baseline == unbroken.baseline != 0
+
+
+def test_resuming_a_finished_run_takes_no_further_step(build, tiny_nli):
+    options = {"max_steps": 2, "save_strategy": "steps", "lr_scheduler_type": "constant"}
+    expected = trained(build("flat", tiny_nli, **options))
+    assert torch.equal(trained(build("flat", tiny_nli, **options), resume_from_checkpoint=True), expected)
+
+
+def test_only_a_whole_checkpoint_of_the_same_run_is_resumed(build, tiny_nli, tiny_encoder, shops, tmp_path):
+    build("flat", tiny_nli, max_steps=1, save_strategy="steps").train()
+    with pytest.raises(ValueError, match="a run with another model"):
+        build("flat", tiny_encoder).train(True)
+    with pytest.raises(ValueError, match="a run with another taxonomy"):
+        build("flat", tiny_nli, taxonomy=list(shops)).train(True)
+    state = tmp_path / "run" / "checkpoint-1" / "trainer_state.json"
+    state.write_text(state.read_text()[:-2])
+    with pytest.raises(ValueError, match="holds no whole checkpoint"):
+        build("flat", tiny_nli).train(True)
+    with pytest.raises(ValueError, match="is not a whole checkpoint"):
+        build("flat", tiny_nli).train(str(state.parent))
+
+
+def test_each_role_takes_its_own_split_of_a_dataset(build, tiny_embedding, texts, tmp_path):
+    sizes = {"train": 18, "validation": 5, "test": 3}
+    data = datasets.DatasetDict({split: datasets.Dataset.from_list(texts[:size]) for split, size in sizes.items()})
+    data.save_to_disk(tmp_path / "data")
+    for source in (data, tmp_path / "data"):
+        trainer = build("flat", tiny_embedding, train_dataset=source, eval_dataset=source)
+        assert (len(trainer.train_dataset), len(trainer.eval_dataset)) == (18, 5)
+        assert len(trainer.predict(source).predictions) == 3
+    data["test"].save_to_disk(tmp_path / "unsplit")
+    assert len(build("flat", tiny_embedding, eval_dataset=tmp_path / "unsplit").eval_dataset) == 3
+
+
+def test_figures_reach_the_card_only_if_the_saved_model_would_get_them(build, tiny_embedding, shops, texts, tmp_path):
+    for exclude, shown in [((), True), (("Books",), False)]:
+        matcher = load_matcher(tiny_embedding)
+        matcher.taxonomy = shops
+        matcher.update(exclude=exclude)
+        trainer = build("flat", matcher, train_dataset=None, eval_dataset=texts)
+        trainer.tune_thresholds()
+        trainer.save_model()
+        assert ("| example_f1 |" in (tmp_path / "run" / "README.md").read_text()) == shown
+
+
+def test_an_untrained_head_is_not_evaluated(build, tiny_encoder):
+    with pytest.raises(ValueError, match="no head that was trained"):
+        build("flat", tiny_encoder, train_dataset=None)
 
 
 def test_the_baseline_is_the_mean_reward_of_the_last_epoch(build, tiny_nli):
@@ -267,6 +357,11 @@ def test_unset_fields_take_the_matchers_defaults():
         ({"taxonomy": None}, "Pass `taxonomy=`"),
         ({"negatives": "easy"}, "negatives is 'easy'. Choose one of uniform"),
         ({"num_negatives": 0}, "num_negatives is 0"),
+        ({"max_steps": 0}, "max_steps is 0"),
+        ({"hypothesis_template": "About {label}"}, "must have one {} where the label goes"),
+        ({"label_smoothing_factor": 0.1}, "no label smoothing"),
+        ({"eval_dataset": [("wine", ["Food"])], "metric_for_best_model": "f1"}, "is 'f1'. Choose one of example_f1"),
+        ({"eval_dataset": [("wine", ["Food"])], "metric_for_best_model": "unseen_micro_f1"}, "need unseen labels"),
     ],
 )
 def test_mistakes_stop_the_run_before_it_starts(build, tiny_embedding, options, message):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from hf_hierzs.cli.main import main
 from hf_hierzs.training import HierarchyConfig, HierarchyTrainer, RLHRConfig, RLHRTrainer, evaluation, rlhr
 
 folder = Path(sys.argv[1])
@@ -41,5 +42,6 @@ for name, model in job["models"].items():
     trainer.save_model(str(folder / name / "model"))
 
 report |= {"world_size": trainer.args.world_size, "baseline": trainer.baseline, "metrics": trainer.evaluate()}
+report["status"] = main(["train", *job["flags"]])
 torch.save(report, folder / f"rank-{trainer.args.process_index}.pt")
 torch.distributed.destroy_process_group()

@@ -1,0 +1,51 @@
+"""Finding, checking and removing the checkpoints of a run."""
+
+import json
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from safetensors import safe_open
+from transformers.trainer_utils import sort_checkpoints
+
+from ..files.atomic import StrPath
+from ..matchers import Matcher, saving
+from ..taxonomy import Taxonomy
+
+
+def is_whole(checkpoint: StrPath) -> bool:
+    """Say whether a kill spared the checkpoint. The trainer's state is the last file written."""
+    state = Path(checkpoint, "trainer_state.json")
+    return state.is_file() and state.read_text(encoding="utf-8").rstrip("\n").endswith("\n}")
+
+
+def last_checkpoint(folder: str) -> str | None:
+    """Return the newest whole checkpoint in `folder`."""
+    return next(filter(is_whole, reversed(sort_checkpoints(folder))), None)
+
+
+def check_resumable(checkpoint: StrPath, matcher: Matcher) -> None:
+    """Refuse the checkpoint of another run, of which Trainer would load whatever fits and say nothing."""
+    if not is_whole(checkpoint):
+        raise ValueError(f"{checkpoint} is not a whole checkpoint. To go on from a saved model, give it as the model.")
+    with safe_open(Path(checkpoint, saving.WEIGHTS), "pt") as weights:
+        shapes = {name: weights.get_slice(name).get_shape() for name in weights.keys()}  # noqa: SIM118
+    if Taxonomy.from_records(json.loads(Path(checkpoint, saving.TAXONOMY).read_bytes())) != matcher.taxonomy:
+        other = "taxonomy"
+    elif shapes != {name: list(tensor.shape) for name, tensor in matcher.state_dict().items()}:
+        other = "model"
+    else:
+        return
+    raise ValueError(f"{checkpoint} is from a run with another {other}. Resume with the same one, or start afresh.")
+
+
+def remove_checkpoints(folder: str) -> None:
+    """Delete the checkpoints in `folder`, and nothing else."""
+    for checkpoint in sort_checkpoints(folder):
+        shutil.rmtree(checkpoint, ignore_errors=True)
+
+
+def remove_if_empty(*folders: StrPath) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            Path(folder).rmdir()
