@@ -30,7 +30,7 @@ from hf_hierzs.tuning import example_f1, tune_thresholds
 PRESETS = {
     "cross-encoder": {
         "model": "cross-encoder/ms-marco-MiniLM-L6-v2",
-        "words": 45,
+        "words": 32,
         "texts": (1500, 600),
         "validation": (45, 40),
         "test": (100, 80),

@@ -20,7 +20,7 @@ from .label_texts import weighted_texts
 from .mentions import mentions_of
 from .passages import Passage, Splitter
 from .pooling import read_modules
-from .probes import PROBES, cosine_scale
+from .probes import BLANKS, PROBES, cosine_scale
 from .runtime import Runtime
 from .sentence_encoder import SentenceEncoder
 from .settings import Settings
@@ -32,7 +32,7 @@ SIGMOID_BIAS = -4.0
 
 @dataclass(frozen=True)
 class Recipe:
-    """The numbers of zero-shot scoring, saved with the model. All but the first three are similarities."""
+    """What zero-shot scoring rests on, saved with the model. All numbers but the first three are similarities."""
 
     cosine_factor: float = 1.0
     cosine_offset: float = 0.0
@@ -45,6 +45,9 @@ class Recipe:
     topic_margin: float = 0.1
     topic_floor: float = 0.27
     key_sentence_floor: float = 0.35
+    blank_floor: float = 0.25
+    blank_penalty: float = 0.5
+    blanks: Sequence[str] = BLANKS
 
 
 class EmbeddingMatcher(SentenceEncoder):
@@ -172,8 +175,22 @@ class EmbeddingMatcher(SentenceEncoder):
                         vectors = torch.cat([vectors, vector[None]])
             groups += found
             owners += [i] * len(found)
-        evidence = self._evidence(*_pooled(vectors, passages, groups), label_vectors, taxonomy)
-        return self._logits(evidence, taxonomy, settings).cpu().numpy(), np.array(owners)
+        vectors, passages = _pooled(vectors, passages, groups)
+        logits = self._logits(self._evidence(vectors, passages, label_vectors, taxonomy), taxonomy, settings)
+        if settings.link.kind == "softmax":
+            logits = logits - self._blankness(vectors, runtime)
+        return logits.cpu().numpy(), np.array(owners)
+
+    def _blankness(self, vectors: torch.Tensor, runtime: Runtime) -> torch.Tensor:
+        """Return the `[topics, 1]` logits by which a text that says nothing resembles every short label."""
+        recipe = self.recipe
+
+        def centroid() -> torch.Tensor:
+            return nn.functional.normalize(self.encode(recipe.blanks, "text", runtime).sum(dim=0, keepdim=True))
+
+        blank = self.cache.get("blank", (runtime.dtype, runtime.backend), centroid)
+        excess = (self._similarities(vectors, blank) - recipe.blank_floor).clamp(min=0)
+        return excess * recipe.blank_penalty / recipe.temperature
 
     def evidence(
         self, texts: Sequence[str], taxonomy: Taxonomy, settings: Settings, runtime: Runtime, features: int = 0

@@ -16,6 +16,7 @@ PROBES = {
     "Classical music": "The orchestra opened with a symphony and a violin concerto.",
     "Weather": "Heavy rain and strong winds are expected along the coast tonight.",
 }
+BLANKS = (".", "?", "-", "ok", "hi", "test", "none", "thanks", "xyz", "123", "it", "sdfg hjkl")
 # The mean cosines of all-MiniLM-L6-v2, on which the recipe's numbers were chosen.
 UNRELATED, RELATED = 0.027, 0.371
 

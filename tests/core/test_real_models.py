@@ -51,6 +51,15 @@ def test_support_tickets(classify, text, expected):
     assert sorted(ends(classify(text))) == expected
 
 
+def test_a_text_that_says_nothing_gets_no_label_unless_a_label_means_that(classify):
+    vague = {"Product": ["Damaged item", "Wrong size"], "Account": ["Password reset"], "Shipping": ["Late delivery"]}
+    fitted = fit(pipeline(TASK, model=classify.model, taxonomy=vague), unlabeled=["It broke", "Too small", "So late"])
+    for model in (classify, fitted):
+        assert [result["labels"] for result in model(["-", ".", "hello", "N/A", "😀", "asdf qwer"], vague)] == [[]] * 6
+    assert ends(classify("late", vague)) == ["Shipping > Late delivery"]
+    assert classify("hello", ["Greeting", "Complaint"])["labels"] == ["Greeting"]
+
+
 @pytest.mark.parametrize("children", [["Refund", "VAT"], ["VAT"]])
 def test_a_vague_text_stops_at_the_parent(classify, children):
     assert classify("A question about my bill", {"Billing": children})["labels"] == ["Billing"]
@@ -87,6 +96,7 @@ def test_a_model_with_crowded_cosines_is_put_on_the_same_scale():
     result = classify("I forgot my password", return_all_scores=True)
     assert ends(result) == ["Account > Password reset"]
     assert result["scores"][-1] > 0.8 and result["all_scores"]["Billing"] < 0.1
+    assert classify("hello")["labels"] == []
 
 
 def test_a_clear_text_is_found_among_thousands_of_labels(classify, shared):
