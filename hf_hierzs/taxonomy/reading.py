@@ -1,5 +1,6 @@
 """Recognising a file's format from its content, and handing it to the reader for it."""
 
+import html
 import json
 import re
 from collections import Counter
@@ -95,9 +96,15 @@ def _read_text(
         return object_entries(records, layout, language)
     if len(lines) > MAX_LABELS:
         check_count(sum(not is_comment(content) for _, content in lines) - 1, "labels or rows")
+    # Web shops export paths as HTML has them, where the semicolon of "&gt;" would pass for a delimiter.
+    if escaped := SEPARATOR not in text and mostly((" &gt; " in content for _, content in lines[:2000]), 0.3):
+        lines = [(line, html.unescape(content)) for line, content in lines]
     if delimiter := delimiter or _delimiter(lines, suffix, layout):
-        found = None if delimiter == "any" else delimiter
-        return read_grid_entries(read_grid(path, encoding=encoding, delimiter=found), layout, language)
+        found = delimiter if delimiter != "any" else "," if escaped else None
+        grid = read_grid(path, encoding=encoding, delimiter=found)
+        if escaped:
+            grid = [(line, list(map(html.unescape, cells))) for line, cells in grid]
+        return read_grid_entries(grid, layout, language)
     return read_lines([(line, _unquoted(content)) for line, content in lines], layout)
 
 

@@ -13,10 +13,10 @@ from transformers import EarlyStoppingCallback
 
 from ..cards import record_results, record_stage
 from ..data.bundle import dataset_taxonomy, dataset_unseen, hub_errors, is_dataset, split_names
-from ..files.atomic import check_writable
 from ..fitting import fit
 from ..matchers import Matcher
 from ..matchers.runtime import fastest_dtype
+from ..matchers.saving import check_free
 from ..pipeline import ZeroShotHierarchicalPipeline
 from ..scoring import probabilities
 from ..taxonomy import Taxonomy
@@ -68,7 +68,7 @@ def train_model(
     Checkpoints go to `output/checkpoints`, where `resume` finds them; they are removed on success unless an option
     asked for them.
     """
-    check_writable(output, folder=True)
+    check_free(output)
     checkpoints = Path(output, "checkpoints")
     folders = {stage: str(checkpoints / stage.stage_name) for stage in (HierarchyTrainer, RLHRTrainer)}
     keep_checkpoints = "save_strategy" in options or "save_steps" in options

@@ -203,3 +203,10 @@ def test_a_guess_comes_with_a_warning(read, text, message, tree):
 def test_damage_is_refused(read, text, message):
     with pytest.raises(ValueError, match=message):
         read(text)
+
+
+@pytest.mark.parametrize(("name", "header", "before"), [("shop.txt", "", ""), ("shop.csv", "id,path\n", "{},")])
+def test_paths_escaped_for_html(read, name, header, before):
+    paths = ["Home &amp; Garden", "Home &amp; Garden &gt; Tools", "Home &amp; Garden &gt; Tools &gt; Saws", "Toys"]
+    text = header + "".join(f"{before.format(i + 1)}{path}\n" for i, path in enumerate(paths))
+    assert shape(read(text, name)) == "Home & Garden(Tools(Saws)) Toys"

@@ -117,3 +117,10 @@ def test_a_mistake_is_one_message_and_saves_no_model(train, tmp_path, flags, mes
     assert message in err.splitlines()[-1]
     assert not (tmp_path / "model" / "model.safetensors").exists()
     assert "not finite" in message or not list(tmp_path.glob("model/checkpoints/*/*"))  # it stopped before training
+
+
+def test_a_users_own_taxonomy_file_is_not_replaced(train, tmp_path):
+    before = (tmp_path / "taxonomy.json").read_bytes()
+    status, _, err = train(output=".")
+    assert status == 2 and "a folder of its own" in err
+    assert (tmp_path / "taxonomy.json").read_bytes() == before
