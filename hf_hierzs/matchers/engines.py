@@ -42,7 +42,7 @@ def _fused_engine(
     def engine(inputs: dict[str, torch.Tensor]) -> torch.Tensor:
         if output != "logits":
             return encoder(inputs)
-        pooler = model.base_model.pooler
+        pooler = getattr(model, "pooler", None) or model.base_model.pooler
         return model.classifier(encoder(inputs) if pooler is None else pooler(encoder(inputs)))
 
     try:

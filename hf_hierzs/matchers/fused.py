@@ -1,9 +1,11 @@
-"""BERT and RoBERTa inference on a CPU without padding, on oneDNN's fused kernels.
+"""BERT, RoBERTa and DeBERTa-v3 inference on a CPU without padding, on oneDNN's fused kernels.
 
 The kernels are those that `torch.compile` emits, and are private to PyTorch. `engines` checks this model against
 the stock one before using it, so a release that changes them costs speed and nothing else.
 """
 
+from collections.abc import Callable
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -20,9 +22,19 @@ def can_fuse(backbone: PreTrainedModel) -> bool:
     return (
         backbone.device.type == "cpu"
         and torch.backends.mkldnn.is_available()
-        and config.model_type in ("bert", "roberta", "xlm-roberta")
+        and (config.model_type in ("bert", "roberta", "xlm-roberta") or _is_deberta_v3(config))
         and config.hidden_act == "gelu"
-        and not config.is_decoder
+        and not getattr(config, "is_decoder", False)
+    )
+
+
+def _is_deberta_v3(config: Any) -> bool:
+    return (
+        config.model_type == "deberta-v2"
+        and config.relative_attention
+        and getattr(config, "share_att_key", False)
+        and set(config.pos_att_type or ()) == {"c2p", "p2c"}
+        and not getattr(config, "conv_kernel_size", 0)
     )
 
 
@@ -30,20 +42,18 @@ class FusedBert:
     """Maps padded inputs to `last_hidden_state`, or with `first_token` to the first position of it."""
 
     def __init__(self, backbone: PreTrainedModel, dtype: torch.dtype, first_token: bool) -> None:
-        self.embeddings = backbone.base_model.embeddings
+        self.embeddings, encoder = backbone.base_model.embeddings, backbone.base_model.encoder
         heads = backbone.config.num_attention_heads
-        self.layers = [_Layer(layer, heads, dtype) for layer in backbone.base_model.encoder.layer]
+        self.distances = _Distances(encoder) if _is_deberta_v3(backbone.config) else None
+        self.layers = [_Layer(layer, heads, dtype, self.distances) for layer in encoder.layer]
         self.dtype, self.first_token = dtype, first_token
         self.positions_start = getattr(self.embeddings, "padding_idx", -1) + 1
 
     def __call__(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
         mask = inputs["attention_mask"].bool()
         rows, positions = mask.nonzero(as_tuple=True)
-        types = inputs["token_type_ids"][rows, positions] if "token_type_ids" in inputs else torch.zeros_like(rows)
-        embedded = self.embeddings.word_embeddings(inputs["input_ids"][rows, positions])
-        embedded += self.embeddings.position_embeddings(positions + self.positions_start)
-        embedded += self.embeddings.token_type_embeddings(types)
-        hidden = nn.functional.pad(self.embeddings.LayerNorm(embedded).to(self.dtype), (0, 0, 0, -len(rows) % ROW_STEP))
+        embedded = self._embedded(inputs, rows, positions).to(self.dtype)
+        hidden = nn.functional.pad(embedded, (0, 0, 0, -len(rows) % ROW_STEP))
         runs = [(len(list(same)), length) for length, same in groupby(mask.sum(dim=1).tolist())]
         for layer in self.layers[:-1]:
             hidden = layer(hidden, runs)
@@ -53,17 +63,58 @@ class FusedBert:
         padded[rows, positions] = self.layers[-1](hidden, runs)[: len(rows)]
         return padded
 
+    def _embedded(self, inputs: dict[str, torch.Tensor], rows: torch.Tensor, positions: torch.Tensor) -> torch.Tensor:
+        if self.distances:
+            return self.embeddings(inputs["input_ids"], inputs.get("token_type_ids"))[rows, positions]
+        types = inputs["token_type_ids"][rows, positions] if "token_type_ids" in inputs else torch.zeros_like(rows)
+        embedded = self.embeddings.word_embeddings(inputs["input_ids"][rows, positions])
+        embedded += self.embeddings.position_embeddings(positions + self.positions_start)
+        embedded += self.embeddings.token_type_embeddings(types)
+        return self.embeddings.LayerNorm(embedded)
+
+
+class _Distances:
+    """DeBERTa's table of relative positions, of which a short sequence needs only a few rows."""
+
+    def __init__(self, encoder: Any) -> None:
+        self.table = encoder.get_rel_embedding().detach()
+        size = len(self.table)
+
+        @lru_cache(maxsize=64)
+        def rows_for(length: int) -> tuple[slice, torch.Tensor]:
+            """Return the rows needed, and which of them stands for each query and key."""
+            index = (encoder.get_rel_pos(torch.empty(length, 0))[0] + size // 2).clamp(0, size - 1)
+            return slice(int(index.min()), int(index.max()) + 1), index - index.min()
+
+        self.rows_for = rows_for
+
+    def attention(self, qkv: "_Linear", heads: int) -> Callable[..., torch.Tensor]:
+        """Return one layer's attention. The stock model projects the whole table again for every batch."""
+        projected = qkv(self.table.to(qkv.bias.dtype)).view(len(self.table), 3, heads, -1)
+        as_queries, as_keys = projected[:, :2].permute(1, 2, 3, 0).contiguous()
+
+        def attend(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
+            rows, index = self.rows_for(query.shape[2])
+            index = index.expand(*query.shape[:2], -1, -1)
+            bias = (query @ as_keys[:, :, rows]).gather(3, index)
+            bias += (key @ as_queries[:, :, rows]).mT.gather(2, index)
+            return nn.functional.scaled_dot_product_attention(query, key, value, bias, scale=1.0)
+
+        return attend
+
 
 class _Layer:
-    def __init__(self, layer: Any, heads: int, dtype: torch.dtype) -> None:
-        attention = layer.attention.self
-        scale = (attention.query.out_features // heads) ** -0.5
-        # A key's bias moves all of a query's scores alike, which the softmax cancels.
+    def __init__(self, layer: Any, heads: int, dtype: torch.dtype, distances: _Distances | None) -> None:
+        suffix, terms = ("_proj", 3) if distances else ("", 1)
+        query, key, value = (getattr(layer.attention.self, name + suffix) for name in ("query", "key", "value"))
+        scale = (terms * query.out_features // heads) ** -0.5
+        # Without relative positions a key's bias moves all of a query's scores alike, which the softmax cancels.
         self.qkv = _Linear(
-            torch.cat([attention.query.weight * scale, attention.key.weight, attention.value.weight]),
-            torch.cat([attention.query.bias * scale, attention.key.bias * 0, attention.value.bias]),
+            torch.cat([query.weight * scale, key.weight, value.weight]),
+            torch.cat([query.bias * scale, key.bias * bool(distances), value.bias]),
             dtype,
         )
+        self.attend = distances.attention(self.qkv, heads) if distances else _attend
         dense = (layer.attention.output.dense, layer.intermediate.dense, layer.output.dense)
         self.mix, self.up, self.down = (_Linear(linear.weight, linear.bias, dtype) for linear in dense)
         self.norms = [layer.attention.output.LayerNorm, layer.output.LayerNorm]
@@ -77,7 +128,8 @@ class _Layer:
         for count, length in runs:
             end = start + count * length
             query, key, value = qkv[start:end].view(count, length, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
-            context[start:end].view(count, length, self.heads, -1).transpose(1, 2).copy_(_attend(query, key, value))
+            attended = self.attend(query, key, value)
+            context[start:end].view(count, length, self.heads, -1).transpose(1, 2).copy_(attended)
             start = end
         context[start:] = 0
         if keep is not None:

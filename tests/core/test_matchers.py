@@ -9,6 +9,7 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
+from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
 
 from hf_hierzs import Taxonomy
 from hf_hierzs.matchers import Runtime, engines, fused, load_matcher
@@ -124,6 +125,25 @@ def test_the_fused_engine_is_used_and_agrees_with_the_stock_model(model, request
         for dtype in {torch.float32, fastest_dtype(matcher.device)}:
             found = engines._fused_engine(matcher.backbone, matcher.output, dtype, inputs)(inputs)[real].float()
             torch.testing.assert_close(found, expected, atol=1e-4 if dtype == torch.float32 else 0.15, rtol=0)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="PyTorch was built without oneDNN")
+def test_fused_deberta_agrees_with_the_stock_model_beyond_its_exact_distances():
+    sizes = {"hidden_size": 32, "pooler_hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    v3 = {"relative_attention": True, "share_att_key": True, "pos_att_type": ["p2c", "c2p"], "position_buckets": 8}
+    config = DebertaV2Config(
+        vocab_size=50, intermediate_size=64, max_position_embeddings=32, norm_rel_ebd="layer_norm", **sizes, **v3
+    )
+    torch.manual_seed(0)
+    model = DebertaV2ForSequenceClassification(config).eval().requires_grad_(False)
+    for parameter in model.parameters():
+        parameter += torch.randn_like(parameter) / 5
+    mask = (torch.arange(32) < torch.tensor([32, 20, 20, 3, 1])[:, None]).long()
+    inputs = {"input_ids": torch.randint(1, 50, mask.shape) * mask, "attention_mask": mask}
+    assert fused.can_fuse(model)
+    for dtype, tolerance in ((torch.float32, 1e-4), (fastest_dtype(model.device), 0.15)):
+        found = engines._fused_engine(model, "logits", dtype, inputs)(inputs)
+        torch.testing.assert_close(found, model(**inputs).logits, atol=tolerance, rtol=0)
 
 
 def test_the_stock_model_takes_over_when_the_fused_one_disagrees(tiny_embedding, monkeypatch):
