@@ -178,8 +178,8 @@ def reranker(corpora, pipelines, args):
 
 def rollback(corpora, pipelines, args):
     corpus = corpora[0]
-    rows, classify = corpus.rows(args.split, 12), pipeline(TASK, model=args.reranker, max_length=48, threshold=0.5)
-    heading("NLI model alone, 12 wos texts", "Example-F1", "logical errors a text")
+    rows, classify = corpus.rows(args.split, 8), pipeline(TASK, model=args.reranker, max_length=48, threshold=0.5)
+    heading("NLI model alone, 8 wos texts", "Example-F1", "logical errors a text")
     for decoding in ("flat", "top-down", "rollback"):
         labels = [result["labels"] for result in classify(texts_of(rows), corpus.taxonomy, decoding=decoding)]
         metrics = compute_metrics(labels, [gold for _, gold in rows], corpus.taxonomy)
@@ -205,7 +205,7 @@ PARTS = {part.__name__: part for part in (steps, none, pairs, reranker, rollback
 if __name__ == "__main__":
     arguments = parser(__doc__, PARTS)
     arguments.add_argument("--split", choices=("validation", "test"), default="test")
-    arguments.add_argument("--sample", type=int, default=200, help="texts a corpus for the reranker and the models")
+    arguments.add_argument("--sample", type=int, default=100, help="texts a corpus for the reranker and the models")
     arguments.add_argument("--reranker", default=NLI_MODEL)
     args = arguments.parse_args()
     describe_machine()

@@ -35,7 +35,7 @@ def command(*arguments):
 
 def write_titles(args, path, count):
     """Write short rows: the first words of amazon texts, each made different by its number."""
-    titles = [" ".join(text.split()[:5]) for text in texts_of(Corpus(args.data, "amazon").rows("train"))]
+    titles = [" ".join(text.split()[:3]) for text in texts_of(Corpus(args.data, "amazon").rows("train"))]
     write_table(path, ["text"], ({"text": f"{titles[i % len(titles)]} {i}"} for i in range(count)))
 
 
@@ -43,7 +43,7 @@ def labels(args, folder):
     classify = pipeline(TASK, model=MODEL)
     small, large = Corpus(args.data, "wos").taxonomy, Taxonomy.load(args.data / "taxonomies" / "google-with-ids.txt")
     heading("milliseconds a text, warm", f"{len(small)} labels", f"{len(large):,} labels", "ratio")
-    for name, size in (("wos", 150), ("amazon", 400)):
+    for name, size in (("wos", 80), ("amazon", 250)):
         texts, times = texts_of(Corpus(args.data, name).rows("test", size)), []
         for taxonomy in (small, large):
             classify("warm up", taxonomy)

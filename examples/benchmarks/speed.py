@@ -6,15 +6,20 @@ Run it on a quiet machine. Times cover everything from strings to labels, after 
 """
 
 import importlib.util
+from unittest import mock
 
 import torch
 from common import MODEL, NLI_MODEL, TASK, Corpus, describe_machine, heading, parser, row, texts_of, timed
+from other_engines import ENGINES
 from sentence_transformers import SentenceTransformer
 from transformers import AutoTokenizer, pipeline
 
 from hf_hierzs import Taxonomy
+from hf_hierzs.matchers import backbone
+from hf_hierzs.matchers.runtime import fastest_dtype
 
 NLI_TOKENS = 64
+FASTEST = fastest_dtype(torch.device("cpu"))
 
 
 def shortened(rows, model, tokens):
@@ -26,9 +31,9 @@ def shortened(rows, model, tokens):
 
 
 def matrix_product_limit(config, lengths):
-    """Return the texts a second that this machine's best bfloat16 matrix product would allow."""
-    left, right = torch.randn(2, 2048, 2048).bfloat16()
-    _, seconds = timed(lambda: left @ right, repeats=20)
+    """Return the texts a second that this machine's best matrix product would allow."""
+    left, right = torch.randn(2, 2048, 2048).to(FASTEST)
+    _, seconds = timed(lambda: left @ right, repeats=10)
     rate, size = 2 * 2048**3 / seconds, config.hidden_size
     per_token = 2 * (4 * size**2 + 2 * size * config.intermediate_size)
     work = config.num_hidden_layers * sum((n + 2) * per_token + 4 * size * (n + 2) ** 2 for n in lengths)
@@ -37,8 +42,8 @@ def matrix_product_limit(config, lengths):
 
 def embedding(args):
     classify = pipeline(TASK, model=MODEL)
-    peers = {"float32": SentenceTransformer(MODEL), "bfloat16": SentenceTransformer(MODEL).bfloat16()}
-    for name, size in (("wos", 200), ("amazon", 500)):
+    peers = {dtype: SentenceTransformer(MODEL).to(dtype) for dtype in (torch.float32, FASTEST)}
+    for name, size in (("wos", 100), ("amazon", 300)):
         corpus = Corpus(args.data, name)
         rows, lengths = shortened(corpus.rows("test", size), MODEL, 254)
         texts, (ids, names) = texts_of(rows), corpus.leaves()
@@ -46,19 +51,21 @@ def embedding(args):
         def peer(dtype, batch_size, texts=texts, ids=ids, names=names):
             model = peers[dtype]
             labels = model.encode(names, convert_to_tensor=True).float()
-            return lambda some=texts: [
-                [ids[i]]
-                for i in (model.encode(some, batch_size=batch_size, convert_to_tensor=True).float() @ labels.T).argmax(
-                    1
-                )
-            ]
+
+            def nearest(some=texts):
+                vectors = model.encode(some, batch_size=batch_size, convert_to_tensor=True).float()
+                return [[ids[i]] for i in (vectors @ labels.T).argmax(1)]
+
+            return nearest
 
         def ours(texts=texts, taxonomy=corpus.taxonomy, **options):
             return lambda some=texts: classify(some, taxonomy, **options)
 
-        contenders = {"sentence-transformers, defaults": peer("float32", 32)}
-        contenders |= {f"sentence-transformers, bfloat16, batches of {n}": peer("bfloat16", n) for n in (4, 8, 16, 32)}
-        contenders |= {"hf_hierzs, float32": ours(dtype="float32"), "hf_hierzs, defaults": ours()}
+        contenders = {"sentence-transformers, defaults": peer(torch.float32, 32)}
+        contenders |= {f"sentence-transformers, {FASTEST}, batches of {n}": peer(FASTEST, n) for n in (4, 8, 16)}
+        contenders["hf_hierzs, defaults"] = ours()
+        if torch.float32 != FASTEST:
+            contenders["hf_hierzs, float32"] = ours(dtype="float32")
         if importlib.util.find_spec("openvino"):
             contenders["hf_hierzs, openvino"] = ours(backend="openvino")
         rate, limit = matrix_product_limit(classify.model.config, lengths)
@@ -71,6 +78,24 @@ def embedding(args):
             first = first or seconds
             share = f"{size / seconds / limit:.0%}"
             row(title, f"{size / seconds:.0f}", f"{first / seconds:.2f}", share, corpus.f1(predictions, rows))
+
+
+def engines(args):
+    """Other ways to run the encoder, each put in the place of the default one. ONNX Runtime must be installed."""
+    corpus = Corpus(args.data, "amazon")
+    rows, _ = shortened(corpus.rows("test", 200), MODEL, 254)
+    texts, first = texts_of(rows), None
+    heading("200 amazon texts", "seconds to set up", "texts a second", "ratio", "Example-F1", "largest drift")
+    for title, build in ENGINES.items():
+        with mock.patch.object(backbone, "build_engine", build):
+            classify = pipeline(TASK, model=MODEL, taxonomy=corpus.taxonomy, return_all_scores=True)
+            _, setup = timed(lambda c=classify: c(texts[:20]))
+            results, seconds = timed(lambda c=classify: c(texts), repeats=2)
+            # How far a score moves when its text is classified alone.
+            pairs = [(result["all_scores"], classify(result["sequence"])["all_scores"]) for result in results[:20]]
+        drift = max(abs(among[label] - alone[label]) for among, alone in pairs for label in among)
+        first = first or seconds
+        row(title, f"{setup:.0f}", f"{200 / seconds:.0f}", f"{first / seconds:.2f}", corpus.f1(results, rows), drift)
 
 
 def nli(args):
@@ -107,12 +132,12 @@ def nli(args):
             row(title, seconds / size, f"{first / seconds:.1f}", corpus.f1(predictions, rows))
 
 
-PARTS = {part.__name__: part for part in (embedding, nli)}
+PARTS = {part.__name__: part for part in (embedding, engines, nli)}
 
 if __name__ == "__main__":
     arguments = parser(__doc__, PARTS)
     arguments.add_argument("--nli", default=NLI_MODEL)
-    arguments.add_argument("--sample", type=int, default=8, help="texts a corpus for the NLI model")
+    arguments.add_argument("--sample", type=int, default=4, help="texts a corpus for the NLI model")
     args = arguments.parse_args()
     describe_machine()
     for part in args.parts:
