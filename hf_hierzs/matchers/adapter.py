@@ -79,6 +79,6 @@ def hashed_counts(token_ids: Sequence[Sequence[int]], weights: np.ndarray, size:
     counts = np.zeros((len(token_ids), size), dtype=np.float32)
     for row, ids in zip(counts, token_ids, strict=True):
         tokens = np.array(ids, dtype=int)
-        emphasis = 1 + 2 * np.exp(-np.arange(len(tokens)) / 16)
+        emphasis = 1 + 8 * np.exp(-np.arange(len(tokens)) / 12)
         row[:] = np.sqrt(np.bincount(tokens % size, weights[tokens] * emphasis, size))
     return nn.functional.normalize(torch.from_numpy(counts), dim=1)

@@ -28,6 +28,8 @@ from .settings import Settings
 SOFTMAX = Link("softmax", draws=1.3)
 # Judged alone, a label needs a far higher similarity than the best of many does.
 SIGMOID_BIAS = -4.0
+# Where the examples show that texts have one path, passages must differ far more to be read apart.
+ONE_SUBJECT, FEWEST_FOR_ONE_SUBJECT = {"topic_margin": 0.25, "topic_floor": 0.23, "filler_margin": 0.35}, 30
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,9 @@ class Recipe:
     origin: float = 0.25
     temperature: float = 0.05
     subject_shift: float = 0.16
-    topic_margin: float = 0.1
-    topic_floor: float = 0.27
+    topic_margin: float = 0.07
+    topic_floor: float = 0.19
+    filler_margin: float = 0.2
     key_sentence_floor: float = 0.35
     blank_floor: float = 0.25
     blank_penalty: float = 0.5
@@ -111,6 +114,10 @@ class EmbeddingMatcher(SentenceEncoder):
             return [self.evidence(chunk, taxonomy, settings, runtime, features) for chunk in chunks]
 
         self.adapt(adapting.learn(adapter, lesson, read, self.recipe.temperature), taxonomy)
+        if len(lesson.train.texts) >= FEWEST_FOR_ONE_SUBJECT:
+            has_one = adapting.path_ends(lesson.train.gold, taxonomy).sum(axis=1).mean() < 1.05
+            margins = {name: value if has_one else getattr(Recipe, name) for name, value in ONE_SUBJECT.items()}
+            self.options["recipe"] = self.options["recipe"] | margins
         return bool(lesson.train.texts)
 
     def head_parameters(self) -> Iterator[nn.Parameter]:
@@ -166,7 +173,8 @@ class EmbeddingMatcher(SentenceEncoder):
             found = [list(span)]
             if len(span) > 1:
                 own, start = similarities[start : start + len(span)], start + len(span)
-                found = [[span[p] for p in some] for some in topics.group(own, recipe.topic_margin, recipe.topic_floor)]
+                grouped = topics.group(own, recipe.topic_margin, recipe.topic_floor, recipe.filler_margin)
+                found = [[span[p] for p in some] for some in grouped]
                 is_long = sum(len(passages[p].ids) for p in span) > 2 * self.room("text")
                 if is_long and own.max() < recipe.key_sentence_floor:
                     for sentence, vector in self._key_sentence(texts[i], label_vectors, settings, runtime):

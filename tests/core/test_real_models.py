@@ -51,6 +51,18 @@ def test_support_tickets(classify, text, expected):
     assert sorted(ends(classify(text))) == expected
 
 
+def test_examples_with_one_path_each_keep_only_clear_changes_of_subject(classify):
+    examples = [("Please send my money back", ["Refund"]), ("I cannot log in", ["Password reset"])] * 15
+    fitted = fit(classify, train=examples)
+    assert fitted.model.recipe.topic_margin > classify.model.recipe.topic_margin
+    both = "I forgot my password and cannot sign in. Also, I was charged twice and want a refund."
+    assert sorted(ends(fitted(both))) == ["Account > Password reset", "Billing > Refund"]
+    assert (
+        fit(fitted, train=[*examples, *[(both, ["Refund", "Password reset"])] * 3]).model.recipe
+        == classify.model.recipe
+    )
+
+
 def test_a_text_that_says_nothing_gets_no_label_unless_a_label_means_that(classify):
     vague = {"Product": ["Damaged item", "Wrong size"], "Account": ["Password reset"], "Shipping": ["Late delivery"]}
     fitted = fit(pipeline(TASK, model=classify.model, taxonomy=vague), unlabeled=["It broke", "Too small", "So late"])
