@@ -33,19 +33,28 @@ class Sheet:
     def __init__(self, path: StrPath, sheet: str | int | None = None, marks: Collection[str] = ()) -> None:
         self.path = path
         with self._open() as book:
-            names = [page.title for page in book.worksheets]
-            if sheet is None:
-                visible = [page for page in book.worksheets if page.sheet_state == "visible"]
-                merits = {page.title: _merit(page, marks) for page in visible}
-                self.name = max(merits, key=merits.__getitem__, default=names[0])
-                if others := [name for name, merit in merits.items() if any(merit) and name != self.name]:
-                    message = f"{path}: read the sheet {self.name!r}, not {listed(others)}. Name the sheet to choose."
-                    warnings.warn(message, stacklevel=2)
-                return
+            self.name = self._likeliest(book, marks) if sheet is None else self._named(book, sheet)
+            if cell := _first_uncomputed(book[self.name]):
+                warnings.warn(
+                    f"{path}: formulas such as that in {cell} have no saved value, and are read as empty. Open the "
+                    "file in a spreadsheet program and save it.",
+                    stacklevel=2,
+                )
+
+    def _likeliest(self, book: Any, marks: Collection[str]) -> str:
+        merits = {page.title: _merit(page, marks) for page in book.worksheets if page.sheet_state == "visible"}
+        best = max(merits, key=merits.__getitem__, default=book.worksheets[0].title)
+        if others := [name for name, merit in merits.items() if any(merit) and name != best]:
+            message = f"{self.path}: read the sheet {best!r}, not {listed(others)}. Name the sheet to choose."
+            warnings.warn(message, stacklevel=3)
+        return best
+
+    def _named(self, book: Any, sheet: str | int) -> str:
+        names = [page.title for page in book.worksheets]
         known = {str(i): name for i, name in enumerate(names, 1)} | {name.casefold(): name for name in names}
         if str(sheet).casefold() not in known:
-            raise ValueError(f"{path} has no sheet {sheet!r}. Its sheets are {', '.join(map(repr, names))}.")
-        self.name = known[str(sheet).casefold()]
+            raise ValueError(f"{self.path} has no sheet {sheet!r}. Its sheets are {', '.join(map(repr, names))}.")
+        return known[str(sheet).casefold()]
 
     def __iter__(self) -> Iterator[Cells]:
         with self._open() as book:
@@ -110,14 +119,24 @@ def _merges(page: Any) -> dict[int, set[tuple[int, int]]]:
     from openpyxl.utils import column_index_from_string
 
     merges: dict[int, set[tuple[int, int]]] = {}
-    # They are listed after the rows, and openpyxl's streaming mode has no public way to them.
+    for column, first, last in _search(page, rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"'):
+        merges.setdefault(int(first), set()).add((column_index_from_string(column.decode()) - 1, int(last)))
+    return merges
+
+
+def _first_uncomputed(page: Any) -> str | None:
+    """Return the place of a formula that a script wrote and nothing has computed. A computed "" has the type `str`."""
+    pattern = rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f(?:[^<>]*/>|[^<>]*>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+    return next((place.decode() for place in _search(page, pattern)), None)
+
+
+def _search(page: Any, pattern: bytes) -> Iterator[Any]:
+    """Yield matches, some twice, in a sheet's XML, for what openpyxl's streaming mode has no public way to."""
     with page._get_source() as xml:
         block = b""
         while more := xml.read(1 << 20):
-            block = block[-100:] + more
-            for column, first, last in re.findall(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"', block):
-                merges.setdefault(int(first), set()).add((column_index_from_string(column.decode()) - 1, int(last)))
-    return merges
+            block = block[-10_000:] + more  # a formula has at most 8,192 characters
+            yield from re.findall(pattern, block)
 
 
 def _rows(page: Any, read: Callable[[Any], Any] | None = None) -> Iterator[Cells]:

@@ -39,6 +39,7 @@ def save(matcher: Matcher, folder: Any, add_files: Callable[[Path], Any] = lambd
     def fill(staging: Path) -> None:
         _write(matcher, staging)
         add_files(staging)
+        _check_nothing_is_lost(target, staging, outdated)
 
     can_swap = not (Path.cwd().is_relative_to(target) or os.path.ismount(target)) and os.access(target.parent, os.W_OK)
     if can_swap and (target / CONFIG).exists():
@@ -66,15 +67,37 @@ def check_free(folder: Any) -> None:
     check_writable(folder, folder=True)
     taken = [name for name in (CONFIG, TAXONOMY, RERANKER) if Path(folder, name).exists()]
     if taken and not _saved_in(Path(folder)):
-        raise FileExistsError(f"Saving would replace {Path(folder, taken[0])}. Give the model a folder of its own.")
+        raise _would_replace(Path(folder, taken[0]))
+
+
+def _check_nothing_is_lost(target: Path, staging: Path, outdated: set[str]) -> None:
+    """Refuse to replace what only shares a name with a model's file. What an interrupted save left may go."""
+    old, new = target / TAXONOMY, staging / TAXONOMY
+    is_foreign = {
+        CONFIG: lambda: "model_type" not in _config_in(target),
+        TAXONOMY: lambda: not old.is_file() or old.read_bytes() != new.read_bytes(),
+        RERANKER: lambda: not _saved_in(target / RERANKER),
+    }
+    for name, check in is_foreign.items():
+        if name not in outdated and (staging / name).exists() and (target / name).exists() and check():
+            raise _would_replace(target / name)
+
+
+def _would_replace(file: Path) -> FileExistsError:
+    return FileExistsError(f"Saving would replace {file}. Give the model a folder of its own.")
+
+
+def _config_in(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / CONFIG).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
 
 
 def _saved_in(folder: Path) -> dict[str, Any]:
     """Return what the config says of the model that was saved in `folder`; nothing if none was."""
-    try:
-        return dict(json.loads((folder / CONFIG).read_bytes())["hierzs"])
-    except (OSError, ValueError, KeyError, TypeError):
-        return {}
+    saved = _config_in(folder).get("hierzs")
+    return saved if isinstance(saved, dict) else {}
 
 
 def _write(matcher: Matcher, folder: Path) -> None:

@@ -1,7 +1,9 @@
 """Finding, checking and removing the checkpoints of a run."""
 
+import hashlib
 import json
 import shutil
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +13,9 @@ from transformers.trainer_utils import sort_checkpoints
 from ..files.atomic import StrPath
 from ..matchers import Matcher, saving
 from ..taxonomy import Taxonomy
+from .split import Row
+
+ROWS_DIGEST = "train_rows.sha256"
 
 
 def is_whole(checkpoint: StrPath) -> bool:
@@ -37,6 +42,28 @@ def check_resumable(checkpoint: StrPath, matcher: Matcher) -> None:
     else:
         return
     raise ValueError(f"{checkpoint} is from a run with another {other}. Resume with the same one, or start afresh.")
+
+
+def record_rows(checkpoint: StrPath, rows: list[Row]) -> None:
+    Path(checkpoint, ROWS_DIGEST).write_text(_digest(rows), encoding="ascii")
+
+
+def warn_if_rows_changed(checkpoint: StrPath, rows: list[Row]) -> None:
+    """Going on with other rows can be meant, so it is no error."""
+    file = Path(checkpoint, ROWS_DIGEST)
+    if file.is_file() and file.read_text(encoding="ascii") != _digest(rows):
+        warnings.warn(
+            f"The training rows differ from those that {checkpoint} was trained on. The run goes on from its step, "
+            "so it may skip or repeat rows. Start afresh to train on them all.",
+            stacklevel=3,
+        )
+
+
+def _digest(rows: list[Row]) -> str:
+    digest = hashlib.sha256()
+    for row in rows:
+        digest.update(json.dumps([row["text"], sorted(row["labels"])]).encode())
+    return digest.hexdigest()
 
 
 def remove_checkpoints(folder: str) -> None:

@@ -3,22 +3,35 @@
 import numpy as np
 from accelerate import Accelerator
 from accelerate.utils import gather_object
+from tqdm.auto import tqdm
 
 from ..decoding import decode
 from ..matchers import Matcher, Settings
 from ..metrics import compute_metrics
-from ..scoring import probabilities
+from ..scoring import chunk_size, probabilities
 from ..taxonomy import Taxonomy
 from .split import Row
 
+# Between two updates of the progress bar, for a model that makes a pass for each text and label.
+PAIRS_AT_ONCE = 2048
 
-def shared_scores(matcher: Matcher, rows: list[Row], taxonomy: Taxonomy, accelerator: Accelerator) -> np.ndarray:
+
+def shared_scores(
+    matcher: Matcher, rows: list[Row], taxonomy: Taxonomy, accelerator: Accelerator, *, quiet: bool
+) -> np.ndarray:
     """Return `[rows, labels]` probabilities on every process. Each row is scored by exactly one of them."""
     stride = accelerator.num_processes
     texts = [row["text"] for row in rows[accelerator.process_index :: stride]]
     scores = np.empty((len(rows), len(taxonomy)), dtype=np.float32)
     matcher.eval()
-    own = probabilities(matcher, texts, taxonomy) if texts else scores[:0]
+    own = np.empty_like(scores[: len(texts)])
+    size = chunk_size(taxonomy) if matcher.one_pass else max(1, PAIRS_AT_ONCE // len(taxonomy))
+    hidden = quiet or not accelerator.is_main_process
+    with tqdm(total=len(texts), desc="Evaluating", unit=" texts", leave=False, disable=hidden) as bar:
+        for start in range(0, len(texts), size):
+            some = texts[start : start + size]
+            own[start : start + size] = probabilities(matcher, some, taxonomy)
+            bar.update(len(some))
     for rank, part in enumerate(gather_object([own])):
         scores[rank::stride] = part
     return scores

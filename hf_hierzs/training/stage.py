@@ -13,7 +13,7 @@ from transformers.trainer_utils import EvalLoopOutput, PredictionOutput, TrainOu
 from ..cards import record_results, record_stage
 from ..taxonomy import Taxonomy
 from ..tuning import tune_thresholds
-from .checkpoints import check_resumable, last_checkpoint
+from .checkpoints import check_resumable, last_checkpoint, record_rows, warn_if_rows_changed
 from .config import StageConfig
 from .evaluation import check_metric, measure, shared_scores
 from .preparing import adjusted, shortened, training_matcher
@@ -182,6 +182,7 @@ class StageTrainer(PublishingTrainer):
             raise ValueError(f"{self.args.output_dir} holds no whole checkpoint. Train without resuming.")
         if resume_from_checkpoint:
             check_resumable(resume_from_checkpoint, self.model)
+            warn_if_rows_changed(resume_from_checkpoint, self.train_dataset)
         try:
             with adjusted(self.model, self.args):
                 output = super().train(resume_from_checkpoint, **kwargs)
@@ -197,10 +198,15 @@ class StageTrainer(PublishingTrainer):
             self.tune_thresholds()
         return output
 
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        super().save_model(output_dir, _internal_call)
+        if _internal_call and output_dir and self.args.should_save:  # a checkpoint
+            record_rows(output_dir, self.train_dataset)
+
     def tune_thresholds(self, eval_dataset: Any = None) -> dict[str, float]:
         """Set the model's threshold and rollback thresholds for the best Example-F1, and return the metrics there."""
         rows = self._eval_rows(eval_dataset)
-        scores = shared_scores(self.model, rows, self.taxonomy, self.accelerator)
+        scores = shared_scores(self.model, rows, self.taxonomy, self.accelerator, quiet=self.args.disable_tqdm)
         gold = gold_matrix(rows, self.taxonomy)
         self.model.update(**tune_thresholds(scores, gold, self.taxonomy))
         metrics = measure(scores, gold, self.taxonomy, self.unseen, self.model.settings)
@@ -232,7 +238,7 @@ class StageTrainer(PublishingTrainer):
         self, dataloader: Any, description: str, *_: Any, metric_key_prefix: str = "eval", **__: Any
     ) -> EvalLoopOutput:
         rows = dataloader.dataset
-        scores = shared_scores(self.model, rows, self.taxonomy, self.accelerator)
+        scores = shared_scores(self.model, rows, self.taxonomy, self.accelerator, quiet=self.args.disable_tqdm)
         gold = gold_matrix(rows, self.taxonomy)
         metrics = measure(scores, gold, self.taxonomy, self.unseen, self.model.settings)
         if not self.is_in_train and rows is self.eval_dataset:

@@ -263,6 +263,22 @@ def test_saving_again_drops_the_old_reranker_and_keeps_a_readme_of_the_users(
     assert pipeline(TASK, model=tmp_path).taxonomy == plain.taxonomy
 
 
+@pytest.mark.parametrize("name", ["config.json", "taxonomy.json", "reranker"])
+def test_saving_never_replaces_a_users_file_of_the_same_name(tiny_nli, tmp_path, name):
+    (tmp_path / name).write_text('{"mine": []}')
+    with pytest.raises(FileExistsError, match=f"replace .*{name}"):
+        pipeline(TASK, model=tiny_nli, taxonomy=["Wine"], reranker=tiny_nli).save_pretrained(tmp_path)
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {name: '{"mine": []}'}
+
+
+def test_a_first_save_that_was_cut_short_can_be_repeated(tiny_nli, tmp_path):
+    original = pipeline(TASK, model=tiny_nli, taxonomy=["Wine"], reranker=tiny_nli)
+    original.save_pretrained(tmp_path)
+    (tmp_path / "config.json").unlink()
+    original.save_pretrained(tmp_path)
+    assert pipeline(TASK, model=tmp_path).taxonomy == original.taxonomy
+
+
 def test_saving_can_push_too(classify, tmp_path, monkeypatch):
     pushes = []
     monkeypatch.setattr(classify, "push_to_hub", lambda repo_id, **options: pushes.append((repo_id, options)))

@@ -3,7 +3,9 @@ import datetime
 import gzip
 import io
 import json
+import re
 import warnings
+import zipfile
 
 import openpyxl
 import pytest
@@ -181,6 +183,24 @@ def test_bad_json_lines_keep_their_place(save):
 def test_unreadable_files_are_refused_with_the_cause(save, name, content, message):
     with pytest.raises(ValueError, match=message):
         read_table(save(content, name))
+
+
+@pytest.mark.parametrize(
+    ("cell", "value", "warned"),
+    [
+        ('<c r="B2"><f>A2</f><v/></c>', None, True),
+        ('<c r="B2" s="0"><f>A2</f></c>', None, True),
+        ('<c r="B2"><f>A2</f><v>7</v></c>', 7, False),
+        ('<c r="B2" t="str"><f>""</f><v></v></c>', None, False),
+    ],
+)
+def test_a_formula_that_was_never_computed_is_pointed_out(tmp_path, recwarn, cell, value, warned):
+    plain = zipfile.ZipFile(workbook(tmp_path / "a.xlsx", Data=[["id", "text"], [7, "=A2"]]))
+    with plain, zipfile.ZipFile(tmp_path / "b.xlsx", "w") as edited:
+        for name in plain.namelist():
+            edited.writestr(name, re.sub(rb'<c r="B2".*?</c>', cell.encode(), plain.read(name)))
+    assert list(read_table(tmp_path / "b.xlsx")) == [{"id": 7, "text": value}]
+    assert any("in B2 have no saved value" in str(warning.message) for warning in recwarn) == warned
 
 
 def test_a_workbook_is_found_behind_a_cover_sheet_and_a_title(tmp_path):

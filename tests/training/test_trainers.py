@@ -216,6 +216,23 @@ def test_resuming_a_finished_run_takes_no_further_step(build, tiny_nli):
     assert torch.equal(trained(build("flat", tiny_nli, **options), resume_from_checkpoint=True), expected)
 
 
+def test_resuming_with_other_rows_is_pointed_out(build, tiny_nli, texts, recwarn):
+    build("flat", tiny_nli, max_steps=1, save_strategy="steps").train()
+    build("flat", tiny_nli, max_steps=2).train(True)
+    assert not [warning for warning in recwarn if "rows differ" in str(warning.message)]
+    with pytest.warns(UserWarning, match="training rows differ"):
+        build("flat", tiny_nli, max_steps=2, train_dataset=texts[::-1]).train(True)
+
+
+def test_evaluation_shows_its_progress_and_scores_each_part(build, tiny_nli, texts, capsys, monkeypatch):
+    whole = build("flat", tiny_nli).predict(texts).predictions
+    assert "Evaluating" not in capsys.readouterr().err
+    monkeypatch.setattr("hf_hierzs.training.evaluation.PAIRS_AT_ONCE", 50)
+    in_parts = build("flat", tiny_nli, disable_tqdm=False).predict(texts).predictions
+    assert "Evaluating" in capsys.readouterr().err
+    assert in_parts == pytest.approx(whole, abs=0.05)
+
+
 def test_only_a_whole_checkpoint_of_the_same_run_is_resumed(build, tiny_nli, tiny_encoder, shops, tmp_path):
     build("flat", tiny_nli, max_steps=1, save_strategy="steps").train()
     with pytest.raises(ValueError, match="a run with another model"):
