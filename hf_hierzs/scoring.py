@@ -1,6 +1,6 @@
 """Texts to probabilities: the matcher, any reranker, then the link."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ from .taxonomy import Taxonomy
 # Enough texts at once to batch them well by length, and few enough that their scores take little memory.
 MAX_TEXTS = 1024
 MAX_SCORES = 4_000_000
+# Between two reports of progress, for a model that makes a pass for each text and label.
+REPORTED_PAIRS = 2048
 
 
 class TopicLogits(NamedTuple):
@@ -40,16 +42,22 @@ def probabilities(
     settings: Settings | None = None,
     runtime: Runtime | None = None,
     reranker: Matcher | None = None,
+    progress: Callable[[int], object] | None = None,
 ) -> np.ndarray:
-    """Return `[texts, labels]` probabilities; NaN where a label was not scored, as for every label of a blank text."""
+    """Return `[texts, labels]` probabilities; NaN where a label was not scored, as for every label of a blank text.
+
+    `progress` is called with the number of texts scored since its last call.
+    """
     settings, runtime = settings or matcher.settings, runtime or Runtime()
     scores = np.full((len(texts), len(taxonomy)), np.nan, dtype=np.float32)
     rows = [i for i, text in enumerate(texts) if text.strip()]
-    size = chunk_size(taxonomy)
+    size = max(1, REPORTED_PAIRS // len(taxonomy)) if progress and not matcher.one_pass else chunk_size(taxonomy)
     for start in range(0, len(rows), size):
         some = rows[start : start + size]
         found = topic_logits(matcher, [texts[i] for i in some], taxonomy, settings, runtime, reranker)
         scores[some] = linked(found, taxonomy, settings)
+        if progress:
+            progress(len(some))
     return scores
 
 

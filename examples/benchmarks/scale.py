@@ -12,10 +12,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+import torch
 from common import MODEL, TASK, Corpus, describe_machine, heading, parser, row, texts_of, timed
 from transformers import pipeline
 
-from hf_hierzs import Taxonomy
+from hf_hierzs import Taxonomy, init_from_cooccurrence
 from hf_hierzs.files import write_table
 
 
@@ -80,7 +81,14 @@ def rows(args, folder):
         row(f"{count:,}", *(f"{value:.2f}" for value in measured))
 
 
-PARTS = {part.__name__: part for part in (labels, start, rows)}
+def cooccurrence(args, folder):
+    rng, layer = random.Random(0), torch.nn.Linear(5000, 5000)
+    label_sets = [rng.sample(range(5000), 3) for _ in range(100_000)]
+    _, seconds = timed(lambda: init_from_cooccurrence(layer, label_sets))
+    print(f"\nCo-occurrence initialisation of 5,000 labels from 100,000 texts: {seconds:.0f} s")
+
+
+PARTS = {part.__name__: part for part in (labels, start, rows, cooccurrence)}
 
 if __name__ == "__main__":
     args = parser(__doc__, PARTS).parse_args()

@@ -27,8 +27,8 @@ def run(args: argparse.Namespace) -> None:
     if not (args.train or args.validation or args.unlabeled):
         raise ValueError("There is nothing to fit on. Give --train, --validation or --unlabeled.")
     check_target(args.target_precision, args.validation)
-    check_free(args.output)
     taxonomy = options.load_taxonomy(args, args.train or args.validation or args.unlabeled)
+    check_free(args.output, taxonomy)
     classify = None if taxonomy else options.build_pipeline(args, None)
     taxonomy = taxonomy or (classify and classify.taxonomy)
     data = {name: _read(args, name, taxonomy) for name in ("train", "validation", "unlabeled")}

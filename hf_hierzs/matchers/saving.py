@@ -7,7 +7,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +17,7 @@ from safetensors.torch import save_file
 from ..files.atomic import check_writable, replacing_folder
 
 if TYPE_CHECKING:
+    from ..taxonomy import Taxonomy
     from .base import Matcher
 
 FORMAT_VERSION = 1
@@ -32,14 +33,12 @@ CONFIG, WEIGHTS, TAXONOMY, LEARNED, RERANKER = (
 def save(matcher: Matcher, folder: Any, add_files: Callable[[Path], Any] = lambda folder: None) -> None:
     """Save into `folder`, keeping whatever else is in it. An interruption leaves a previous model whole."""
     target = Path(folder).resolve()
-    previous = _saved_in(target)
-    companions = {TAXONOMY: "has_taxonomy", LEARNED: "has_learned_taxonomy", RERANKER: "has_reranker"}
-    outdated = {name for name, flag in companions.items() if previous.get(flag)}
+    outdated = _companions(target)
 
     def fill(staging: Path) -> None:
         _write(matcher, staging)
         add_files(staging)
-        _check_nothing_is_lost(target, staging, outdated)
+        _check_nothing_is_lost(target, os.listdir(staging), matcher.taxonomy)
 
     can_swap = not (Path.cwd().is_relative_to(target) or os.path.ismount(target)) and os.access(target.parent, os.W_OK)
     if can_swap and (target / CONFIG).exists():
@@ -62,25 +61,41 @@ def save(matcher: Matcher, folder: Any, add_files: Callable[[Path], Any] = lambd
                 os.replace(target / leftover, Path(name, leftover))
 
 
-def check_free(folder: Any) -> None:
-    """Raise an OSError if saving into `folder` would fail, or would replace what is no part of a saved model."""
+def check_free(folder: Any, taxonomy: Taxonomy | None) -> None:
+    """Raise an OSError now if a command could not save its model later. `taxonomy` is None while it is unknown.
+
+    Unlike `save`, this also spares a plain Transformers model, which is more likely the input than an old output.
+    """
     check_writable(folder, folder=True)
-    taken = [name for name in (CONFIG, TAXONOMY, RERANKER) if Path(folder, name).exists()]
-    if taken and not _saved_in(Path(folder)):
-        raise _would_replace(Path(folder, taken[0]))
+    target = Path(folder)
+    if (target / CONFIG).exists() and not _saved_in(target):
+        raise _would_replace(target / CONFIG)
+    _check_nothing_is_lost(target, [TAXONOMY] if _saved_in(target) else [TAXONOMY, RERANKER], taxonomy)
 
 
-def _check_nothing_is_lost(target: Path, staging: Path, outdated: set[str]) -> None:
+def _check_nothing_is_lost(target: Path, names: Iterable[str], taxonomy: Taxonomy | None) -> None:
     """Refuse to replace what only shares a name with a model's file. What an interrupted save left may go."""
-    old, new = target / TAXONOMY, staging / TAXONOMY
-    is_foreign = {
-        CONFIG: lambda: "model_type" not in _config_in(target),
-        TAXONOMY: lambda: not old.is_file() or old.read_bytes() != new.read_bytes(),
-        RERANKER: lambda: not _saved_in(target / RERANKER),
+    may_go = {
+        CONFIG: lambda: "model_type" in _config_in(target),
+        TAXONOMY: lambda: taxonomy is not None and _is_saved_as(taxonomy, target / TAXONOMY),
+        RERANKER: lambda: _saved_in(target / RERANKER),
     }
-    for name, check in is_foreign.items():
-        if name not in outdated and (staging / name).exists() and (target / name).exists() and check():
+    for name in sorted((may_go.keys() & names) - _companions(target)):
+        if (target / name).exists() and not may_go[name]():
             raise _would_replace(target / name)
+
+
+def _is_saved_as(taxonomy: Taxonomy, file: Path) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        taxonomy.save(Path(folder, TAXONOMY))
+        return file.is_file() and file.read_bytes() == Path(folder, TAXONOMY).read_bytes()
+
+
+def _companions(folder: Path) -> set[str]:
+    """Return the optional entries that belong to the model saved in `folder`."""
+    saved = _saved_in(folder)
+    flags = {TAXONOMY: "has_taxonomy", LEARNED: "has_learned_taxonomy", RERANKER: "has_reranker"}
+    return {name for name, flag in flags.items() if saved.get(flag)}
 
 
 def _would_replace(file: Path) -> FileExistsError:

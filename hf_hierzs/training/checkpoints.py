@@ -44,14 +44,14 @@ def check_resumable(checkpoint: StrPath, matcher: Matcher) -> None:
     raise ValueError(f"{checkpoint} is from a run with another {other}. Resume with the same one, or start afresh.")
 
 
-def record_rows(checkpoint: StrPath, rows: list[Row]) -> None:
-    Path(checkpoint, ROWS_DIGEST).write_text(_digest(rows), encoding="ascii")
+def record_rows(checkpoint: StrPath, digest: str) -> None:
+    Path(checkpoint, ROWS_DIGEST).write_text(digest, encoding="ascii")
 
 
-def warn_if_rows_changed(checkpoint: StrPath, rows: list[Row]) -> None:
+def warn_if_rows_changed(checkpoint: StrPath, digest: str) -> None:
     """Going on with other rows can be meant, so it is no error."""
     file = Path(checkpoint, ROWS_DIGEST)
-    if file.is_file() and file.read_text(encoding="ascii") != _digest(rows):
+    if file.is_file() and file.read_text(encoding="ascii") != digest:
         warnings.warn(
             f"The training rows differ from those that {checkpoint} was trained on. The run goes on from its step, "
             "so it may skip or repeat rows. Start afresh to train on them all.",
@@ -59,7 +59,7 @@ def warn_if_rows_changed(checkpoint: StrPath, rows: list[Row]) -> None:
         )
 
 
-def _digest(rows: list[Row]) -> str:
+def rows_digest(rows: list[Row]) -> str:
     digest = hashlib.sha256()
     for row in rows:
         digest.update(json.dumps([row["text"], sorted(row["labels"])]).encode())

@@ -8,12 +8,9 @@ from tqdm.auto import tqdm
 from ..decoding import decode
 from ..matchers import Matcher, Settings
 from ..metrics import compute_metrics
-from ..scoring import chunk_size, probabilities
+from ..scoring import probabilities
 from ..taxonomy import Taxonomy
 from .split import Row
-
-# Between two updates of the progress bar, for a model that makes a pass for each text and label.
-PAIRS_AT_ONCE = 2048
 
 
 def shared_scores(
@@ -24,14 +21,9 @@ def shared_scores(
     texts = [row["text"] for row in rows[accelerator.process_index :: stride]]
     scores = np.empty((len(rows), len(taxonomy)), dtype=np.float32)
     matcher.eval()
-    own = np.empty_like(scores[: len(texts)])
-    size = chunk_size(taxonomy) if matcher.one_pass else max(1, PAIRS_AT_ONCE // len(taxonomy))
     hidden = quiet or not accelerator.is_main_process
     with tqdm(total=len(texts), desc="Evaluating", unit=" texts", leave=False, disable=hidden) as bar:
-        for start in range(0, len(texts), size):
-            some = texts[start : start + size]
-            own[start : start + size] = probabilities(matcher, some, taxonomy)
-            bar.update(len(some))
+        own = probabilities(matcher, texts, taxonomy, progress=bar.update)
     for rank, part in enumerate(gather_object([own])):
         scores[rank::stride] = part
     return scores

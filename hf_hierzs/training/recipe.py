@@ -68,7 +68,8 @@ def train_model(
     Checkpoints go to `output/checkpoints`, where `resume` finds them; they are removed on success unless an option
     asked for them.
     """
-    check_free(output)
+    taxonomy = taxonomy or (dataset_taxonomy(train) if is_dataset(train) else None)
+    check_free(output, taxonomy)
     checkpoints = Path(output, "checkpoints")
     folders = {stage: str(checkpoints / stage.stage_name) for stage in (HierarchyTrainer, RLHRTrainer)}
     keep_checkpoints = "save_strategy" in options or "save_steps" in options
@@ -78,7 +79,6 @@ def train_model(
         options.setdefault("bf16", fastest_dtype(given.device) == torch.bfloat16)
     if not resume and any(map(last_checkpoint, folders.values())):
         raise FileExistsError(f"{checkpoints} holds an earlier run. Continue it with --resume, or delete that folder.")
-    taxonomy = taxonomy or (dataset_taxonomy(train) if is_dataset(train) else None)
     if taxonomy is None and model is None:
         raise ValueError("Training needs labels. Give --taxonomy FILE, or a dataset or --model that brings its own.")
     matcher = training_matcher(model, given)

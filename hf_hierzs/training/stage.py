@@ -13,7 +13,7 @@ from transformers.trainer_utils import EvalLoopOutput, PredictionOutput, TrainOu
 from ..cards import record_results, record_stage
 from ..taxonomy import Taxonomy
 from ..tuning import tune_thresholds
-from .checkpoints import check_resumable, last_checkpoint, record_rows, warn_if_rows_changed
+from .checkpoints import check_resumable, last_checkpoint, record_rows, rows_digest, warn_if_rows_changed
 from .config import StageConfig
 from .evaluation import check_metric, measure, shared_scores
 from .preparing import adjusted, shortened, training_matcher
@@ -34,6 +34,7 @@ class StageTrainer(PublishingTrainer):
     config_class: ClassVar[type[StageConfig]]
     stage_name: ClassVar[str]
     loss_is_scaled_for_ga = True  # `compute_loss` divides by the texts of the whole step
+    _rows_digest = ""  # of the rows being trained on
 
     def __init__(
         self,
@@ -180,9 +181,10 @@ class StageTrainer(PublishingTrainer):
             raise ValueError("There is nothing to train on. Give the trainer a `train_dataset`.")
         if resume_from_checkpoint is True and not (resume_from_checkpoint := last_checkpoint(self.args.output_dir)):
             raise ValueError(f"{self.args.output_dir} holds no whole checkpoint. Train without resuming.")
+        self._rows_digest = rows_digest(self.train_dataset)
         if resume_from_checkpoint:
             check_resumable(resume_from_checkpoint, self.model)
-            warn_if_rows_changed(resume_from_checkpoint, self.train_dataset)
+            warn_if_rows_changed(resume_from_checkpoint, self._rows_digest)
         try:
             with adjusted(self.model, self.args):
                 output = super().train(resume_from_checkpoint, **kwargs)
@@ -200,8 +202,8 @@ class StageTrainer(PublishingTrainer):
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         super().save_model(output_dir, _internal_call)
-        if _internal_call and output_dir and self.args.should_save:  # a checkpoint
-            record_rows(output_dir, self.train_dataset)
+        if _internal_call and output_dir and self.args.should_save and self._rows_digest:  # a checkpoint
+            record_rows(output_dir, self._rows_digest)
 
     def tune_thresholds(self, eval_dataset: Any = None) -> dict[str, float]:
         """Set the model's threshold and rollback thresholds for the best Example-F1, and return the metrics there."""

@@ -171,6 +171,18 @@ def test_the_command_does_not_save_over_the_users_files(tmp_path, capsys):
     assert f"would replace {labels}" in capsys.readouterr().err
 
 
+def test_a_users_taxonomy_beside_a_saved_model_is_seen_before_fitting(tiny_embedding, tmp_path, capsys):
+    pipeline(TASK, model=tiny_embedding).save_pretrained(tmp_path)
+    labels = tmp_path / "taxonomy.json"
+    labels.write_text('{"A": ["One"]}')
+    arguments = ["fit", "--taxonomy", str(labels), "--train", "absent.csv", "--output", str(tmp_path)]
+    assert main(arguments) == 2
+    assert f"would replace {labels}" in capsys.readouterr().err
+    Taxonomy.load(labels).save(labels)  # now saving would write the same bytes
+    assert main(arguments) == 2
+    assert "absent.csv" in capsys.readouterr().err
+
+
 def test_validation_data_turns_down_a_reranker_that_knows_nothing(fitted, tiny_nli):
     noisy = pipeline(
         TASK, model=fitted.model.viewed_with(fitted.model.settings.updated(reranker_weight=50), None, None)

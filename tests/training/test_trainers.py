@@ -227,7 +227,7 @@ def test_resuming_with_other_rows_is_pointed_out(build, tiny_nli, texts, recwarn
 def test_evaluation_shows_its_progress_and_scores_each_part(build, tiny_nli, texts, capsys, monkeypatch):
     whole = build("flat", tiny_nli).predict(texts).predictions
     assert "Evaluating" not in capsys.readouterr().err
-    monkeypatch.setattr("hf_hierzs.training.evaluation.PAIRS_AT_ONCE", 50)
+    monkeypatch.setattr("hf_hierzs.scoring.REPORTED_PAIRS", 50)
     in_parts = build("flat", tiny_nli, disable_tqdm=False).predict(texts).predictions
     assert "Evaluating" in capsys.readouterr().err
     assert in_parts == pytest.approx(whole, abs=0.05)
