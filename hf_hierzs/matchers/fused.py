@@ -15,6 +15,8 @@ from transformers import PreTrainedModel
 
 # oneDNN builds a kernel for each shape it meets, so the number of rows is rounded up.
 ROW_STEP = 32
+# DeBERTa's attention takes as many sequences at once as keep its scores in a core's cache.
+SCORES_A_HEAD = 32768
 
 
 def can_fuse(backbone: PreTrainedModel) -> bool:
@@ -80,27 +82,42 @@ class _Distances:
         self.table = encoder.get_rel_embedding().detach()
         size = len(self.table)
 
-        @lru_cache(maxsize=64)
-        def rows_for(length: int) -> tuple[slice, torch.Tensor]:
-            """Return the rows needed, and which of them stands for each query and key."""
+        @lru_cache(maxsize=1024)
+        def rows_for(length: int) -> torch.Tensor:
+            """Return the row for each distance from a key to a query, from `1 - length` to `length - 1`."""
             index = (encoder.get_rel_pos(torch.empty(length, 0))[0] + size // 2).clamp(0, size - 1)
-            return slice(int(index.min()), int(index.max()) + 1), index - index.min()
+            return torch.cat([index[0].flip(0), index[1:, 0]])
 
         self.rows_for = rows_for
 
     def attention(self, qkv: "_Linear", heads: int) -> Callable[..., torch.Tensor]:
         """Return one layer's attention. The stock model projects the whole table again for every batch."""
         projected = qkv(self.table.to(qkv.bias.dtype)).view(len(self.table), 3, heads, -1)
-        as_queries, as_keys = projected[:, :2].permute(1, 2, 3, 0).contiguous()
+        as_queries, as_keys = projected[:, :2].transpose(0, 1).contiguous()
 
-        def attend(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
-            rows, index = self.rows_for(query.shape[2])
-            index = index.expand(*query.shape[:2], -1, -1)
-            bias = (query @ as_keys[:, :, rows]).gather(3, index)
-            bias += (key @ as_queries[:, :, rows]).mT.gather(2, index)
-            return nn.functional.scaled_dot_product_attention(query, key, value, bias, scale=1.0)
+        def attend(queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+            length = queries.shape[2]
+            rows, step = self.rows_for(length), max(1, SCORES_A_HEAD // length**2)
+            for_keys, for_queries = as_queries.index_select(0, rows), as_keys.index_select(0, rows.flip(0))
+            attended = []
+            for query, key, value in zip(queries.split(step), keys.split(step), values.split(step), strict=True):
+                bias = _by_distance(key, for_keys).mT.contiguous().add_(_by_distance(query, for_queries))
+                attended.append(nn.functional.scaled_dot_product_attention(query, key, value, bias, scale=1.0))
+            return torch.cat(attended)
 
         return attend
+
+
+def _by_distance(vectors: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
+    """Return at `[sequence, head, i, j]` the product of vector `i` and the table's row `j - i + length - 1`.
+
+    Each row of the result starts one column earlier in the full product, so strides do what a slow gather would.
+    """
+    count, heads, length, _ = vectors.shape
+    products = (vectors.transpose(0, 1).flatten(1, 2) @ table.permute(1, 2, 0)).contiguous()
+    size = len(table)
+    strides = (length * size, count * length * size, size - 1, 1)
+    return products.as_strided((count, heads, length, length), strides, length - 1)
 
 
 class _Layer:

@@ -128,7 +128,9 @@ def test_the_fused_engine_is_used_and_agrees_with_the_stock_model(model, request
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="PyTorch was built without oneDNN")
-def test_fused_deberta_agrees_with_the_stock_model_beyond_its_exact_distances():
+@pytest.mark.parametrize("scores", [1, 800, fused.SCORES_A_HEAD])
+def test_fused_deberta_agrees_with_the_stock_model_beyond_its_exact_distances(scores, monkeypatch):
+    monkeypatch.setattr(fused, "SCORES_A_HEAD", scores)
     sizes = {"hidden_size": 32, "pooler_hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
     v3 = {"relative_attention": True, "share_att_key": True, "pos_att_type": ["p2c", "c2p"], "position_buckets": 8}
     config = DebertaV2Config(
@@ -138,7 +140,7 @@ def test_fused_deberta_agrees_with_the_stock_model_beyond_its_exact_distances():
     model = DebertaV2ForSequenceClassification(config).eval().requires_grad_(False)
     for parameter in model.parameters():
         parameter += torch.randn_like(parameter) / 5
-    mask = (torch.arange(32) < torch.tensor([32, 20, 20, 3, 1])[:, None]).long()
+    mask = (torch.arange(32) < torch.tensor([32, 20, 20, 20, 3, 1, 1])[:, None]).long()
     inputs = {"input_ids": torch.randint(1, 50, mask.shape) * mask, "attention_mask": mask}
     assert fused.can_fuse(model)
     for dtype, tolerance in ((torch.float32, 1e-4), (fastest_dtype(model.device), 0.15)):
