@@ -10,6 +10,9 @@ from hf_hierzs.taxonomy import Label, Taxonomy
 WORDS = """food arts shops bakeries restaurants wineries pizza sushi museums galleries books bread cake wine grapes
 cheese fish rice painting history novel the a is about this example and of good"""
 
+# Tests neither use nor displace the label vectors of whoever runs them.
+os.environ["HIERZS_NO_CACHE"] = "1"
+
 
 @pytest.fixture(scope="session")
 def shared():

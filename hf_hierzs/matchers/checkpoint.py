@@ -106,8 +106,11 @@ class Checkpoint:
     def encoder(self, auto_class: Any) -> PreTrainedModel:
         """Return the model without any head, refusing one that lacks weights it needs."""
         model, missing = self.backbone(auto_class)
-        if missing := {name for name in missing if not name.startswith("pooler.")}:
-            raise ValueError(f"The model {self.name!r} has no weights for {min(missing)}. Choose another checkpoint.")
+        if needed := {name for name in missing if not name.startswith("pooler.")}:
+            raise ValueError(f"The model {self.name!r} has no weights for {min(needed)}. Choose another checkpoint.")
+        # The pooler is never used, but random weights would give each load another fingerprint.
+        for name in missing:
+            model.get_parameter(name).data.zero_()
         return model.base_model
 
 

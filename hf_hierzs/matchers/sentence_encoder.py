@@ -1,11 +1,13 @@
 """A backbone that turns strings into unit vectors, as sentence-transformers does."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from transformers import PreTrainedModel
 
+from . import phrase_store
 from .backbone import BackboneMatcher
 from .pooling import Pooling
 from .runtime import Runtime
@@ -45,8 +47,22 @@ class SentenceEncoder(BackboneMatcher):
                 known.clear()
             # Sorted, so that the order of the labels cannot change a batch, and with it the rounding.
             if new := sorted(set(phrases) - known.keys()):
-                known.update(zip(new, self.encode(new, "label", runtime), strict=True))
+                known.update(zip(new, self._stored_or_encoded(new, runtime), strict=True))
             return torch.stack([known[phrase] for phrase in phrases])
+
+    def _stored_or_encoded(self, phrases: list[str], runtime: Runtime) -> torch.Tensor:
+        encode = partial(self.encode, side="label", runtime=runtime)
+        if not phrase_store.is_wanted(phrases):
+            return encode(phrases)
+        description = (
+            {key: value for key, value in self.config.to_diff_dict().items() if key != "hierzs"},
+            [self.options[key] for key in ("lowercase", "label_prompt", "include_prompt", "pooling", "layers")],
+            (self.window, self.tokens.backend.to_str()),
+            (self.device.type, runtime.compute_dtype(self.device), runtime.backend),
+        )
+        weights = [*self.backbone.parameters(), *self.sentence_pooling.parameters()]
+        name = phrase_store.encoder_name(description, weights)
+        return torch.stack(phrase_store.encode_missing(name, phrases, encode)).to(self.device)
 
     def room(self, side: str) -> int:
         """Return how many of a text's own tokens fit in a window."""

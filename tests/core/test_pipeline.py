@@ -14,6 +14,7 @@ from transformers import pipeline
 from transformers.pipelines.pt_utils import KeyDataset
 
 from hf_hierzs import Taxonomy, ZeroShotHierarchicalPipeline
+from hf_hierzs.labeling import label_file
 from hf_hierzs.matchers import saving
 from hf_hierzs.matchers.checkpoint import Checkpoint
 from hf_hierzs.pipeline import TASK
@@ -331,6 +332,21 @@ def test_top_down_scores_only_the_children_of_accepted_labels(tiny_nli, shops):
         assert set(result["labels"]) == {shops.ids[i] for i in accepted.nonzero()[0]}
         wanted = {x.id for x in shops.labels if not x.parents or set(x.parents) & set(result["labels"])}
         assert set(result["all_scores"]) == wanted != set(shops)
+
+
+def test_a_checkpoint_without_a_pooler_has_the_same_fingerprint_each_time(tiny_embedding, tmp_path):
+    folder = shutil.copytree(tiny_embedding, tmp_path / "model")
+    transformers.BertModel.from_pretrained(tiny_embedding, add_pooling_layer=False).save_pretrained(folder)
+    assert pipeline(TASK, model=folder).fingerprint == pipeline(TASK, model=folder).fingerprint
+
+
+def test_a_partial_output_of_format_version_1_is_resumed(tmp_path):
+    saved = Path(__file__).parent / "format_1"
+    shutil.copy(saved / "labelled.csv.partial", tmp_path)
+    classify = pipeline(TASK, model=saved / "embedding")
+    summary = label_file(classify, saved / "rows.csv", tmp_path / "labelled.csv", resume=True)
+    assert (summary.resumed, summary.rows) == (16, 20)
+    assert list(pd.read_csv(tmp_path / "labelled.csv")["text"]) == list(pd.read_csv(saved / "rows.csv")["text"])
 
 
 @pytest.mark.parametrize("name", ["embedding", "cross-encoder"])

@@ -1,0 +1,114 @@
+import os
+
+import pytest
+import torch
+from huggingface_hub import constants
+from transformers import pipeline
+
+from hf_hierzs import fit
+from hf_hierzs.matchers import phrase_store
+from hf_hierzs.matchers.sentence_encoder import SentenceEncoder
+from hf_hierzs.pipeline import TASK
+
+LABELS = ["bread", "cake", "wine grapes", "cheese", "fish", "rice"]
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.delenv("HIERZS_NO_CACHE")
+    monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path / "assets"))
+    monkeypatch.setattr(phrase_store, "FEWEST_PHRASES", 3)
+    return tmp_path / "assets" / "hf_hierzs" / "default" / "label-vectors"
+
+
+@pytest.fixture
+def start(tiny_embedding, folder, monkeypatch):
+    """Classify with a newly loaded pipeline, and return the scores and the label phrases that it encoded."""
+    encode, phrases = SentenceEncoder.encode, []
+
+    def recording(self, texts, side, runtime):
+        phrases.extend(texts if side == "label" and runtime else [])
+        return encode(self, texts, side, runtime)
+
+    def run(labels=LABELS, change=lambda matcher: None, model=tiny_embedding, dtype="float32"):
+        phrases.clear()
+        classify = pipeline(TASK, model=model, return_all_scores=True, dtype=dtype)
+        with torch.no_grad():
+            change(classify.model)
+        return classify("a history of good wine", candidate_labels=labels)["all_scores"], list(phrases)
+
+    monkeypatch.setattr(SentenceEncoder, "encode", recording)
+    return run
+
+
+def test_a_new_pipeline_encodes_only_the_labels_that_changed(start, folder, monkeypatch):
+    first, encoded = start()
+    assert encoded == sorted(LABELS)
+    assert start() == (first, [])
+    changed = ["novel", *LABELS[1:]]
+    scores, encoded = start(changed)
+    assert encoded == ["novel"]
+    assert start() == (first, [])
+    (file,) = folder.iterdir()
+    assert b"grapes" not in file.read_bytes()
+    monkeypatch.setenv("HIERZS_NO_CACHE", "1")
+    assert start(changed) == (pytest.approx(scores, abs=1e-5), sorted(changed))
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"change": lambda matcher: matcher.encoder.layer[0].output.dense.weight[3, 5].add_(1)},
+        {"change": lambda matcher: matcher.options.update(label_prompt="about ")},
+        {"change": lambda matcher: matcher.options.update(window=3)},
+        {"change": lambda matcher: matcher.tokens.backend.add_tokens(["zebra"])},
+        {"dtype": "bfloat16"},
+    ],
+)
+def test_another_encoder_has_vectors_of_its_own(start, other):
+    start()
+    assert start(**other)[1] == sorted(LABELS)
+    assert start()[1] == []
+
+
+def test_a_fitted_model_shares_the_vectors_of_its_encoder(start, tiny_embedding, tmp_path):
+    classify = pipeline(TASK, model=tiny_embedding, candidate_labels=LABELS, dtype="float32")
+    fit(classify, train=[("good bread", ["bread"])]).save_pretrained(tmp_path / "fitted")
+    assert start(model=tmp_path / "fitted")[1] == []
+
+
+@pytest.mark.parametrize("kept", [0, 20, -20])
+def test_a_damaged_file_is_replaced(start, folder, kept):
+    first = start()
+    (file,) = folder.iterdir()
+    file.write_bytes(file.read_bytes()[:kept])
+    assert start() == first
+    assert start()[1] == []
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(start, tmp_path):
+    (tmp_path / "assets").write_text("a file in the folder's place")
+    assert start()[1] == start()[1] == sorted(LABELS)
+
+
+def test_a_small_taxonomy_leaves_nothing_on_disk(start, folder):
+    start(LABELS[:2])
+    assert not folder.exists()
+
+
+def test_the_phrases_and_files_used_longest_ago_make_room(folder, monkeypatch):
+    monkeypatch.setattr(phrase_store, "MAX_PHRASES", 3)
+    monkeypatch.setattr(phrase_store, "MAX_FILES", 2)
+
+    def encoded(encoder, phrases):
+        asked = []
+        phrase_store.encode_missing(encoder, phrases, lambda some: asked.extend(some) or torch.ones(len(some), 2))
+        return "".join(asked)
+
+    assert [encoded("one", phrases) for phrases in ("ab", "cd", "acd", "b")] == ["ab", "cd", "", "b"]
+    encoded("two", "a")
+    for age, name in enumerate(("one", "two")):
+        os.utime(folder / f"{name}.safetensors", (age, age))
+    encoded("one", "b")
+    encoded("three", "a")
+    assert sorted(file.stem for file in folder.iterdir()) == ["one", "three"]
