@@ -163,8 +163,7 @@ def pairs(corpora, pipelines, args):
 
 
 def reranker(corpora, pipelines, args):
-    second = pipeline(TASK, model=args.reranker, max_length=96)
-    second.model.update(max_length=96)
+    second = pipeline(TASK, model=args.reranker)
     heading(f"{args.sample} texts", "names only", "reranked", "gain, with its standard error")
     for corpus, classify in zip(corpora, pipelines, strict=True):
         rows = corpus.rows(args.split, args.sample)

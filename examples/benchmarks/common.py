@@ -4,6 +4,7 @@ import argparse
 import platform
 import random
 import time
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -54,14 +55,22 @@ def texts_of(rows):
     return [text for text, _ in rows]
 
 
-def timed(function, repeats=1):
-    """Return the result and the shortest time in seconds."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = function()
-        times.append(time.perf_counter() - start)
-    return result, min(times)
+def timed(function):
+    """Return the result and the seconds it took."""
+    start = time.perf_counter()
+    return function(), time.perf_counter() - start
+
+
+def raced(contenders, texts, turns):
+    """Return each contender's results and seconds. They take turns, as a machine's pace drifts."""
+    results, seconds = {title: [] for title in contenders}, dict.fromkeys(contenders, 0.0)
+    for turn in range(turns):
+        part = texts[turn * len(texts) // turns : (turn + 1) * len(texts) // turns]
+        for title, run in contenders.items():
+            found, took = timed(partial(run, part))
+            results[title] += found
+            seconds[title] += took
+    return results, seconds
 
 
 def heading(*columns):

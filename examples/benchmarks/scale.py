@@ -10,49 +10,57 @@ import random
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import torch
-from common import MODEL, TASK, Corpus, describe_machine, heading, parser, row, texts_of, timed
+from common import MODEL, TASK, Corpus, describe_machine, heading, parser, raced, row, texts_of, timed
 from transformers import pipeline
 
 from hf_hierzs import Taxonomy, init_from_cooccurrence
 from hf_hierzs.files import write_table
 
+# The peak in `getrusage` would start from this process's own, so the child reads its peak itself.
+MEASURED = """
+import sys
+from hf_hierzs.cli.main import main
+status = main()
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+sys.exit(status)
+"""
+
 
 def command(*arguments):
     """Run `hierzs classify`, and return its seconds and its peak memory in GB."""
-
-    def run():
-        line = [sys.executable, "-m", "hf_hierzs", "classify", *map(str, arguments)]
-        _, status, usage = os.wait4(subprocess.Popen(line, stdout=subprocess.DEVNULL).pid, 0)
-        if status:
-            raise RuntimeError(f"{line} failed")
-        return usage.ru_maxrss * 1024 / 1e9
-
-    memory, seconds = timed(run)
-    return seconds, memory
+    line = [sys.executable, "-c", MEASURED, "classify", *map(str, arguments)]
+    output, seconds = timed(lambda: subprocess.check_output(line))
+    return seconds, int(output.split()[-1]) * 1024 / 1e9
 
 
 def write_titles(args, path, count):
-    """Write short rows: the first words of amazon texts, each made different by its number."""
-    titles = [" ".join(text.split()[:3]) for text in texts_of(Corpus(args.data, "amazon").rows("train"))]
+    """Write short rows: the titles of amazon texts, each made different by its number."""
+    titles = [text.splitlines()[0] for text in texts_of(Corpus(args.data, "amazon").rows("train"))]
     write_table(path, ["text"], ({"text": f"{titles[i % len(titles)]} {i}"} for i in range(count)))
+
+
+def reworded(taxonomy):
+    records = taxonomy.to_records()
+    records[-1]["name"] += " and accessories"
+    return Taxonomy.load(records)
 
 
 def labels(args, folder):
     classify = pipeline(TASK, model=MODEL)
     small, large = Corpus(args.data, "wos").taxonomy, Taxonomy.load(args.data / "taxonomies" / "google-with-ids.txt")
     heading("milliseconds a text, warm", f"{len(small)} labels", f"{len(large):,} labels", "ratio")
-    for name, size in (("wos", 80), ("amazon", 250)):
-        texts, times = texts_of(Corpus(args.data, name).rows("test", size)), []
-        for taxonomy in (small, large):
-            classify("warm up", taxonomy)
-            times.append(timed(lambda t=texts, x=taxonomy: classify(t, x), repeats=2)[1] / size * 1000)
-        row(f"{name} texts", *(f"{time:.1f}" for time in times), f"{times[1] / times[0]:.2f}")
-    records = large.to_records()
-    records[-1]["name"] += " and accessories"
-    changed = Taxonomy.load(records)
+    contenders = {len(taxonomy): partial(classify, taxonomy=taxonomy) for taxonomy in (small, large)}
+    raced(contenders, ["warm up"], 1)
+    wos, amazon = (texts_of(Corpus(args.data, name).rows("test")) for name in ("wos", "amazon"))
+    titles = [text.splitlines()[0] for text in amazon]
+    for title, texts in {"wos texts": wos[:240], "amazon texts": amazon[:800], "amazon titles": titles}.items():
+        few, many = (seconds / len(texts) * 1000 for seconds in raced(contenders, texts, 4)[1].values())
+        row(title, f"{few:.1f}", f"{many:.1f}", f"{many / few:.2f}")
+    changed = reworded(large)
     print(f"\nFirst result after one of its labels changed: {timed(lambda: classify('kettle', changed))[1]:.2f} s")
 
 
@@ -62,12 +70,16 @@ def start(args, folder):
     names = [" ".join(rng.sample(words, 2)) for _ in range(50_000)]
     records = [{"id": str(i), "name": n, "parents": [str(i // 40 - 1)] * (i >= 40)} for i, n in enumerate(names)]
     Taxonomy.load(records).save(folder / "large.json")
+    reworded(Taxonomy.load(google)).save(folder / "reworded.json")
     write_titles(args, folder / "rows.csv", 1000)
     heading("a new process", "seconds", "peak GB")
     for title, arguments in {
         "one text, 141 labels": ("--text", "kettle", "--taxonomy", Corpus(args.data, "wos").folder / "taxonomy.json"),
         "one text, Google's 5,595 labels": ("--text", "kettle", "--taxonomy", google),
+        "the same again": ("--text", "kettle", "--taxonomy", google),
+        "with one label reworded": ("--text", "kettle", "--taxonomy", folder / "reworded.json"),
         "1,000 rows, 50,000 made-up labels": (folder / "rows.csv", "--taxonomy", folder / "large.json"),
+        "those again": (folder / "rows.csv", "--taxonomy", folder / "large.json"),
     }.items():
         row(title, *(f"{value:.2f}" for value in command(*arguments)))
 
@@ -94,5 +106,6 @@ if __name__ == "__main__":
     args = parser(__doc__, PARTS).parse_args()
     describe_machine()
     with tempfile.TemporaryDirectory() as folder:
+        os.environ["HF_ASSETS_CACHE"] = folder  # the commands start with no label vectors on disk
         for part in args.parts:
             PARTS[part](args, Path(folder))

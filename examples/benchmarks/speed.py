@@ -6,20 +6,21 @@ Run it on a quiet machine. Times cover everything from strings to labels, after 
 """
 
 import importlib.util
+from functools import partial
 from unittest import mock
 
 import torch
-from common import MODEL, NLI_MODEL, TASK, Corpus, describe_machine, heading, parser, row, texts_of, timed
+from common import MODEL, NLI_MODEL, TASK, Corpus, describe_machine, heading, parser, raced, row, texts_of, timed
 from other_engines import ENGINES
 from sentence_transformers import SentenceTransformer
-from transformers import AutoTokenizer, pipeline
+from transformers import AutoConfig, AutoTokenizer, pipeline
 
-from hf_hierzs import Taxonomy
 from hf_hierzs.matchers import backbone
 from hf_hierzs.matchers.runtime import fastest_dtype
 
 NLI_TOKENS = 64
 FASTEST = fastest_dtype(torch.device("cpu"))
+MATRIX = torch.randn(2048, 2048).to(FASTEST)
 
 
 def shortened(rows, model, tokens):
@@ -30,106 +31,109 @@ def shortened(rows, model, tokens):
     return cut, [min(len(own), tokens) for own in offsets]
 
 
-def matrix_product_limit(config, lengths):
-    """Return the texts a second that this machine's best matrix product would allow."""
-    left, right = torch.randn(2, 2048, 2048).to(FASTEST)
-    _, seconds = timed(lambda: left @ right, repeats=10)
-    rate, size = 2 * 2048**3 / seconds, config.hidden_size
+def operations(config, lengths):
+    """Return the floating-point operations in the encoder's matrix products, for texts of so many tokens."""
+    size = config.hidden_size
     per_token = 2 * (4 * size**2 + 2 * size * config.intermediate_size)
-    work = config.num_hidden_layers * sum((n + 2) * per_token + 4 * size * (n + 2) ** 2 for n in lengths)
-    return rate, len(lengths) * rate / work
+    return config.num_hidden_layers * sum((n + 2) * per_token + 4 * size * (n + 2) ** 2 for n in lengths)
+
+
+def matrix_products(_texts):
+    """The contender that shows the machine's limit. It returns the operations of each product."""
+    return [2 * (MATRIX @ MATRIX).numel() * len(MATRIX) for _ in range(20)]
+
+
+def nearest_leaf(model, corpus, batch_size):
+    ids, names = corpus.leaves()
+    labels = model.encode(names, convert_to_tensor=True).float()
+
+    def nearest(texts):
+        vectors = model.encode(texts, batch_size=batch_size, convert_to_tensor=True).float()
+        return [[ids[i]] for i in (vectors @ labels.T).argmax(1)]
+
+    return nearest
 
 
 def embedding(args):
-    classify = pipeline(TASK, model=MODEL)
     peers = {dtype: SentenceTransformer(MODEL).to(dtype) for dtype in (torch.float32, FASTEST)}
-    for name, size in (("wos", 100), ("amazon", 300)):
+    for name, size in (("wos", 400), ("amazon", 1000)):
         corpus = Corpus(args.data, name)
         rows, lengths = shortened(corpus.rows("test", size), MODEL, 254)
-        texts, (ids, names) = texts_of(rows), corpus.leaves()
-
-        def peer(dtype, batch_size, texts=texts, ids=ids, names=names):
-            model = peers[dtype]
-            labels = model.encode(names, convert_to_tensor=True).float()
-
-            def nearest(some=texts):
-                vectors = model.encode(some, batch_size=batch_size, convert_to_tensor=True).float()
-                return [[ids[i]] for i in (vectors @ labels.T).argmax(1)]
-
-            return nearest
-
-        def ours(texts=texts, taxonomy=corpus.taxonomy, **options):
-            return lambda some=texts: classify(some, taxonomy, **options)
-
-        contenders = {"sentence-transformers, defaults": peer(torch.float32, 32)}
-        contenders |= {f"sentence-transformers, {FASTEST}, batches of {n}": peer(FASTEST, n) for n in (4, 8, 16)}
+        ours = partial(pipeline, TASK, model=MODEL, taxonomy=corpus.taxonomy)
+        contenders = {"sentence-transformers, defaults": nearest_leaf(peers[torch.float32], corpus, 32)}
+        for n in (4, 8, 16):
+            contenders[f"sentence-transformers, {FASTEST}, batches of {n}"] = nearest_leaf(peers[FASTEST], corpus, n)
         contenders["hf_hierzs, defaults"] = ours()
         if torch.float32 != FASTEST:
             contenders["hf_hierzs, float32"] = ours(dtype="float32")
         if importlib.util.find_spec("openvino"):
             contenders["hf_hierzs, openvino"] = ours(backend="openvino")
-        rate, limit = matrix_product_limit(classify.model.config, lengths)
-        print(f"\n{sum(lengths) / size:.0f} tokens a text; {rate / 1e9:.0f} GFLOP/s allow {limit:.0f} texts a second")
+        raced(contenders, texts_of(corpus.rows("validation", 30)), 1)
+        results, seconds = raced(contenders | {"limit": matrix_products}, texts_of(rows), 4)
+        rate = sum(results["limit"]) / seconds["limit"]
+        least = operations(AutoConfig.from_pretrained(MODEL), lengths) / rate
+        print(f"\n{sum(lengths) / size:.0f} tokens a text; {rate / 1e9:.0f} GFLOP/s allow {size / least:.0f} a second")
         heading(f"{size} {name} texts", "texts a second", "ratio", "share of the limit", "Example-F1")
-        first = None
-        for title, run in contenders.items():
-            run(texts[:8])
-            predictions, seconds = timed(run, repeats=2)
-            first = first or seconds
-            share = f"{size / seconds / limit:.0%}"
-            row(title, f"{size / seconds:.0f}", f"{first / seconds:.2f}", share, corpus.f1(predictions, rows))
+        first = next(iter(seconds.values()))
+        for title in contenders:
+            took = seconds[title]
+            row(
+                title,
+                f"{size / took:.0f}",
+                f"{first / took:.2f}",
+                f"{least / took:.0%}",
+                corpus.f1(results[title], rows),
+            )
 
 
 def engines(args):
     """Other ways to run the encoder, each put in the place of the default one. ONNX Runtime must be installed."""
-    corpus = Corpus(args.data, "amazon")
-    rows, _ = shortened(corpus.rows("test", 200), MODEL, 254)
-    texts, first = texts_of(rows), None
-    heading("200 amazon texts", "seconds to set up", "texts a second", "ratio", "Example-F1", "largest drift")
+    corpus, size = Corpus(args.data, "amazon"), 1000
+    rows, _ = shortened(corpus.rows("test", size), MODEL, 254)
+    contenders, setup = {}, {}
     for title, build in ENGINES.items():
         with mock.patch.object(backbone, "build_engine", build):
-            classify = pipeline(TASK, model=MODEL, taxonomy=corpus.taxonomy, return_all_scores=True)
-            _, setup = timed(lambda c=classify: c(texts[:20]))
-            results, seconds = timed(lambda c=classify: c(texts), repeats=2)
-            # How far a score moves when its text is classified alone.
-            pairs = [(result["all_scores"], classify(result["sequence"])["all_scores"]) for result in results[:20]]
+            contenders[title] = pipeline(TASK, model=MODEL, taxonomy=corpus.taxonomy, return_all_scores=True)
+            _, setup[title] = timed(partial(contenders[title], texts_of(corpus.rows("validation", 30))))
+    results, seconds = raced(contenders, texts_of(rows), 4)
+    heading(f"{size} amazon texts", "seconds to set up", "texts a second", "ratio", "Example-F1", "largest drift")
+    first = next(iter(seconds.values()))
+    for title, classify in contenders.items():
+        # How far a score moves when its text is classified alone.
+        pairs = [(result["all_scores"], classify(result["sequence"])["all_scores"]) for result in results[title][:20]]
         drift = max(abs(among[label] - alone[label]) for among, alone in pairs for label in among)
-        first = first or seconds
-        row(title, f"{setup:.0f}", f"{200 / seconds:.0f}", f"{first / seconds:.2f}", corpus.f1(results, rows), drift)
+        speed = f"{size / seconds[title]:.0f}", f"{first / seconds[title]:.2f}"
+        row(title, f"{setup[title]:.0f}", *speed, corpus.f1(results[title], rows), drift)
 
 
 def nli(args):
     """The stock pipeline is given the leaves only, and its best leaf is taken with its ancestors."""
-    stock = pipeline("zero-shot-classification", model=args.nli, dtype="float32")
+    stock = partial(pipeline("zero-shot-classification", model=args.nli, dtype="float32"), multi_label=True)
     alone, reranked = pipeline(TASK, model=args.nli), pipeline(TASK, model=MODEL, reranker=args.nli)
-    for name, size in (("wos", args.sample), ("amazon", args.sample)):
+    for name in ("wos", "amazon"):
         corpus = Corpus(args.data, name)
-        rows, _ = shortened(corpus.rows("test", size), args.nli, NLI_TOKENS)
-        texts, taxonomy, (ids, names) = texts_of(rows), corpus.taxonomy, corpus.leaves()
+        rows, _ = shortened(corpus.rows("test", args.sample), args.nli, NLI_TOKENS)
+        texts, (ids, names) = texts_of(rows), corpus.leaves()
         leaves = dict(zip(names, ids, strict=True))
 
-        def peer(texts, labels, batch_size):
-            return stock(texts, labels, multi_label=True, batch_size=batch_size)
+        def best_leaf(classify, texts, leaves=leaves, **options):
+            return [[leaves[r["labels"][0]]] for r in classify(texts, candidate_labels=list(leaves), **options)]
 
-        best = min((4, 16, 64), key=lambda n, t=texts, labels=names: timed(lambda: peer(t[:1], labels[:64], n))[1])
-        flat = Taxonomy.flat(list(leaves))
+        sizes = {n: partial(stock, candidate_labels=names[:64], batch_size=n) for n in (4, 16, 64)}
+        _, trial = raced(sizes, texts[:2], 2)
+        best = min(trial, key=trial.get)
         contenders = {
-            f"Transformers, batches of {best}, best leaf": lambda t=texts, x=leaves, n=best: [
-                [x[r["labels"][0]]] for r in peer(t, list(x), n)
-            ],
-            "hf_hierzs, the same leaves, best leaf": lambda t=texts, x=leaves, flat=flat: [
-                [x[r["labels"][0]]] for r in alone(t, flat, threshold=0, multi_label=False)
-            ],
-            "hf_hierzs, as a reranker": lambda t=texts, taxonomy=taxonomy: reranked(t, taxonomy),
+            f"Transformers, batches of {best}, best leaf": partial(best_leaf, stock, batch_size=best),
+            "hf_hierzs, the same leaves, best leaf": partial(best_leaf, alone, threshold=0, multi_label=False),
+            "hf_hierzs, as a reranker": partial(reranked, taxonomy=corpus.taxonomy),
         }
         alone("warm up", candidate_labels=["a"])
-        reranked("warm up", taxonomy)
-        heading(f"{size} {name} texts, {len(leaves)} leaf names", "seconds a text", "ratio", "Example-F1")
-        first = None
-        for title, run in contenders.items():
-            predictions, seconds = timed(run)
-            first = first or seconds
-            row(title, seconds / size, f"{first / seconds:.1f}", corpus.f1(predictions, rows))
+        reranked("warm up", corpus.taxonomy)
+        results, seconds = raced(contenders, texts, 4)
+        heading(f"{len(texts)} {name} texts, {len(leaves)} leaf names", "seconds a text", "ratio", "Example-F1")
+        first = next(iter(seconds.values()))
+        for title, took in seconds.items():
+            row(title, took / len(texts), f"{first / took:.1f}", corpus.f1(results[title], rows))
 
 
 PARTS = {part.__name__: part for part in (embedding, engines, nli)}
@@ -137,7 +141,7 @@ PARTS = {part.__name__: part for part in (embedding, engines, nli)}
 if __name__ == "__main__":
     arguments = parser(__doc__, PARTS)
     arguments.add_argument("--nli", default=NLI_MODEL)
-    arguments.add_argument("--sample", type=int, default=4, help="texts a corpus for the NLI model")
+    arguments.add_argument("--sample", type=int, default=16, help="texts a corpus for the NLI model")
     args = arguments.parse_args()
     describe_machine()
     for part in args.parts:
