@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -98,8 +98,9 @@ def _fitted(
         parts = _logits(matcher, sample, replace(plan, settings=settings))
         settings = settings.updated(link=_admitting(settings.link, parts, np.ones(len(sample), dtype=bool)))
     matcher.settings, matcher.taxonomy, matcher.reranker = settings, lesson.taxonomy, plan.reranker
+    runtime = {name: getattr(plan.runtime, name) for name in ("dtype", "backend", "batch_size")}
     return ZeroShotHierarchicalPipeline(
-        model=matcher, device=classify.device, return_all_scores=plan.return_all_scores, **asdict(plan.runtime)
+        model=matcher, device=classify.device, return_all_scores=plan.return_all_scores, **runtime
     )
 
 

@@ -142,7 +142,7 @@ class ZeroShotHierarchicalPipeline(Pipeline):
 
     def _plan(self, call: Mapping[str, Any]) -> Plan:
         """Lay the call's arguments over the pipeline's, and those over what the model saved."""
-        plan = Plan(self.model.taxonomy, self.model.settings, Runtime(), self.model.reranker)
+        plan = Plan(self.model.taxonomy, self.model.settings, Runtime(stores_labels=True), self.model.reranker)
         plan = plan.overridden(self._arguments).overridden(call)
         return replace(plan, reranker=self._reranker(plan.reranker))
 

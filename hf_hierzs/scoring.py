@@ -46,12 +46,14 @@ def probabilities(
 ) -> np.ndarray:
     """Return `[texts, labels]` probabilities; NaN where a label was not scored, as for every label of a blank text.
 
-    `progress` is called with the number of texts scored since its last call.
+    `progress` is called with the number of texts done since its last call.
     """
     settings, runtime = settings or matcher.settings, runtime or Runtime()
     scores = np.full((len(texts), len(taxonomy)), np.nan, dtype=np.float32)
     rows = [i for i, text in enumerate(texts) if text.strip()]
     size = max(1, REPORTED_PAIRS // len(taxonomy)) if progress and not matcher.one_pass else chunk_size(taxonomy)
+    if progress:
+        progress(len(texts) - len(rows))
     for start in range(0, len(rows), size):
         some = rows[start : start + size]
         found = topic_logits(matcher, [texts[i] for i in some], taxonomy, settings, runtime, reranker)

@@ -30,10 +30,11 @@ sys.exit(status)
 """
 
 
-def command(*arguments):
-    """Run `hierzs classify`, and return its seconds and its peak memory in GB."""
+def command(*arguments, cache=None):
+    """Return the seconds and peak GB of `hierzs classify`. `cache` is a folder for label vectors."""
+    environment = os.environ | ({"HF_ASSETS_CACHE": str(cache), "HIERZS_NO_CACHE": ""} if cache else {})
     line = [sys.executable, "-c", MEASURED, "classify", *map(str, arguments)]
-    output, seconds = timed(lambda: subprocess.check_output(line))
+    output, seconds = timed(lambda: subprocess.check_output(line, env=environment))
     return seconds, int(output.split()[-1]) * 1024 / 1e9
 
 
@@ -81,7 +82,7 @@ def start(args, folder):
         "1,000 rows, 50,000 made-up labels": (folder / "rows.csv", "--taxonomy", folder / "large.json"),
         "those again": (folder / "rows.csv", "--taxonomy", folder / "large.json"),
     }.items():
-        row(title, *(f"{value:.2f}" for value in command(*arguments)))
+        row(title, *(f"{value:.2f}" for value in command(*arguments, cache=folder)))
 
 
 def rows(args, folder):
@@ -105,7 +106,7 @@ PARTS = {part.__name__: part for part in (labels, start, rows, cooccurrence)}
 if __name__ == "__main__":
     args = parser(__doc__, PARTS).parse_args()
     describe_machine()
+    os.environ["HIERZS_NO_CACHE"] = "1"
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["HF_ASSETS_CACHE"] = folder  # the commands start with no label vectors on disk
         for part in args.parts:
             PARTS[part](args, Path(folder))

@@ -107,7 +107,7 @@ def engines(args):
 
 
 def nli(args):
-    """The stock pipeline is given the leaves only, and its best leaf is taken with its ancestors."""
+    """The stock pipeline runs in float32 and is given the leaves only, and its best leaf brings its ancestors."""
     stock = partial(pipeline("zero-shot-classification", model=args.nli, dtype="float32"), multi_label=True)
     alone, reranked = pipeline(TASK, model=args.nli), pipeline(TASK, model=MODEL, reranker=args.nli)
     for name in ("wos", "amazon"):
@@ -120,6 +120,7 @@ def nli(args):
             return [[leaves[r["labels"][0]]] for r in classify(texts, candidate_labels=list(leaves), **options)]
 
         sizes = {n: partial(stock, candidate_labels=names[:64], batch_size=n) for n in (4, 16, 64)}
+        stock("warm up", candidate_labels=names[:4])
         _, trial = raced(sizes, texts[:2], 2)
         best = min(trial, key=trial.get)
         contenders = {

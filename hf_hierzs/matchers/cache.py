@@ -33,6 +33,10 @@ class WeightCache:
             if stamp != self._stamp:
                 self._stamp, self._shelves = stamp, {}
 
+    def forget(self, shelf: str) -> None:
+        with self.lock:
+            self._shelves.pop(shelf, None)
+
     def get(self, shelf: str, key: Hashable, make: Callable[[], T], keep: int = 4) -> T:
         """Return the value under `key`, made if need be. A shelf holds the `keep` values that were last used."""
         with self.lock:

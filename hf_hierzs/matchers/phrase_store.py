@@ -5,6 +5,7 @@ It is only a cache: a file that is missing, damaged or cannot be written costs t
 
 import hashlib
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,8 @@ VERSION = 1
 FEWEST_PHRASES = 500
 MAX_PHRASES, MAX_FILES = 150_000, 4
 KEY_BYTES = 16
+# With what a killed process left unfinished, which ages out like the rest.
+OWN_FILE = re.compile(r"(\.tmp-\w+-)?[0-9a-f]{48,}\.safetensors")
 
 Vectors = dict[bytes, torch.Tensor]
 
@@ -30,10 +33,9 @@ def is_wanted(phrases: Sequence[str]) -> bool:
     return len(phrases) >= FEWEST_PHRASES and not os.environ.get("HIERZS_NO_CACHE")
 
 
-def encoder_name(description: object, weights: Iterable[torch.Tensor]) -> str:
-    """Return a hash of all that decides a phrase's vector."""
+def content_hash(description: object, tensors: Iterable[torch.Tensor]) -> str:
     digest = hashlib.sha256(repr((VERSION, description)).encode())
-    for tensor in weights:
+    for tensor in tensors:
         digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy())
     return digest.hexdigest()
 
@@ -41,7 +43,10 @@ def encoder_name(description: object, weights: Iterable[torch.Tensor]) -> str:
 def encode_missing(
     encoder: str, phrases: Sequence[str], encode: Callable[[list[str]], torch.Tensor]
 ) -> list[torch.Tensor]:
-    """Return each phrase's vector on the CPU, calling `encode` for those that were never stored under `encoder`."""
+    """Return each phrase's vector on the CPU, calling `encode` for those that were never stored under `encoder`.
+
+    `encoder` is the `content_hash` of all that decides a vector.
+    """
     keys = [hashlib.sha256(phrase.encode(errors="surrogatepass")).digest()[:KEY_BYTES] for phrase in phrases]
     stored = _read(encoder)
     missing = {key: phrase for key, phrase in zip(keys, phrases, strict=True) if key not in stored}
@@ -59,19 +64,29 @@ def _file(encoder: str) -> Path:
 def _read(encoder: str) -> Vectors:
     try:
         tensors = load(_file(encoder).read_bytes())  # not mapped, as Windows cannot replace a mapped file
-        stored = dict(zip(map(bytes, tensors["keys"].numpy()), tensors["vectors"], strict=True))
-    except (OSError, SafetensorError, KeyError, ValueError):
+        keys, vectors, checksum = tensors["keys"], tensors["vectors"], tensors["checksum"]
+    except (OSError, SafetensorError, KeyError):
+        return {}
+    if not torch.equal(checksum, _checksum(keys, vectors)):
         return {}
     with suppress(OSError):
         os.utime(_file(encoder))
-    return stored
+    return dict(zip(map(bytes, keys.numpy()), vectors, strict=True))
 
 
-def _write(encoder: str, vectors: Vectors) -> None:
-    keys = torch.frombuffer(bytearray(b"".join(vectors)), dtype=torch.uint8).view(-1, KEY_BYTES)
-    with suppress(OSError, SafetensorError):
+def _write(encoder: str, stored: Vectors) -> None:
+    keys, vectors = _as_tensor(b"".join(stored)).view(-1, KEY_BYTES), torch.stack(list(stored.values()))
+    with suppress(OSError, RuntimeError, SafetensorError):
         with replacing(_file(encoder)) as temporary:
-            save_file({"keys": keys, "vectors": torch.stack(list(vectors.values()))}, temporary)
-        # Whatever a killed process left unfinished ages out like the rest.
-        for old in sorted(_file(encoder).parent.iterdir(), key=os.path.getmtime)[:-MAX_FILES]:
-            old.unlink()
+            save_file({"keys": keys, "vectors": vectors, "checksum": _checksum(keys, vectors)}, temporary)
+        files = [file for file in _file(encoder).parent.iterdir() if OWN_FILE.fullmatch(file.name)]
+        for old in sorted(files, key=os.path.getmtime)[:-MAX_FILES]:
+            old.unlink(missing_ok=True)
+
+
+def _checksum(keys: torch.Tensor, vectors: torch.Tensor) -> torch.Tensor:
+    return _as_tensor(content_hash((keys.shape, vectors.shape), (keys, vectors)).encode())
+
+
+def _as_tensor(data: bytes) -> torch.Tensor:
+    return torch.frombuffer(bytearray(data), dtype=torch.uint8)

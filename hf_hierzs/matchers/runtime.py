@@ -24,6 +24,8 @@ class Runtime:
     dtype: str = "auto"
     backend: str = "torch"
     batch_size: int | None = None
+    stores_labels: bool = False
+    """Whether label vectors go to disk. In training they would be stale a step later, and displace useful ones."""
 
     def check(self, device: torch.device) -> None:
         if self.backend == "openvino":

@@ -64,13 +64,16 @@ def save(matcher: Matcher, folder: Any, add_files: Callable[[Path], Any] = lambd
 def check_free(folder: Any, taxonomy: Taxonomy | None) -> None:
     """Raise an OSError now if a command could not save its model later. `taxonomy` is None while it is unknown.
 
-    Unlike `save`, this also spares a plain Transformers model, which is more likely the input than an old output.
+    In a folder that holds no saved model, this spares even what `save` may replace, such as a plain Transformers model.
     """
     check_writable(folder, folder=True)
     target = Path(folder)
-    if (target / CONFIG).exists() and not _saved_in(target):
-        raise _would_replace(target / CONFIG)
-    _check_nothing_is_lost(target, [TAXONOMY] if _saved_in(target) else [TAXONOMY, RERANKER], taxonomy)
+    if not _saved_in(target):
+        for name in (CONFIG, TAXONOMY, RERANKER):
+            if (target / name).exists():
+                raise _would_replace(target / name)
+    elif taxonomy is not None:
+        _check_nothing_is_lost(target, [TAXONOMY], taxonomy)
 
 
 def _check_nothing_is_lost(target: Path, names: Iterable[str], taxonomy: Taxonomy | None) -> None:
@@ -78,11 +81,18 @@ def _check_nothing_is_lost(target: Path, names: Iterable[str], taxonomy: Taxonom
     may_go = {
         CONFIG: lambda: "model_type" in _config_in(target),
         TAXONOMY: lambda: taxonomy is not None and _is_saved_as(taxonomy, target / TAXONOMY),
-        RERANKER: lambda: _saved_in(target / RERANKER),
+        RERANKER: lambda: _is_bare_model(target / RERANKER),
     }
     for name in sorted((may_go.keys() & names) - _companions(target)):
         if (target / name).exists() and not may_go[name]():
             raise _would_replace(target / name)
+
+
+def _is_bare_model(folder: Path) -> bool:
+    """Say whether `folder` is as a reranker is written. A model that a user saved there has a card as well."""
+    return bool(_saved_in(folder)) and all(
+        entry.name != TAXONOMY and entry.suffix in (".json", ".safetensors") for entry in folder.iterdir()
+    )
 
 
 def _is_saved_as(taxonomy: Taxonomy, file: Path) -> bool:

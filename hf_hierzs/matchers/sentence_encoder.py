@@ -1,7 +1,6 @@
 """A backbone that turns strings into unit vectors, as sentence-transformers does."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -51,9 +50,14 @@ class SentenceEncoder(BackboneMatcher):
             return torch.stack([known[phrase] for phrase in phrases])
 
     def _stored_or_encoded(self, phrases: list[str], runtime: Runtime) -> torch.Tensor:
-        encode = partial(self.encode, side="label", runtime=runtime)
-        if not phrase_store.is_wanted(phrases):
-            return encode(phrases)
+        if not (runtime.stores_labels and phrase_store.is_wanted(phrases)):
+            return self.encode(phrases, "label", runtime)
+
+        def encode(missing: list[str]) -> torch.Tensor:
+            # An engine has its own copy of the weights, and `refresh` can miss an edit that the hash sees.
+            self.cache.forget("engines")
+            return self.encode(missing, "label", runtime)
+
         description = (
             {key: value for key, value in self.config.to_diff_dict().items() if key != "hierzs"},
             [self.options[key] for key in ("lowercase", "label_prompt", "include_prompt", "pooling", "layers")],
@@ -61,7 +65,7 @@ class SentenceEncoder(BackboneMatcher):
             (self.device.type, runtime.compute_dtype(self.device), runtime.backend),
         )
         weights = [*self.backbone.parameters(), *self.sentence_pooling.parameters()]
-        name = phrase_store.encoder_name(description, weights)
+        name = phrase_store.content_hash(description, weights)
         return torch.stack(phrase_store.encode_missing(name, phrases, encode)).to(self.device)
 
     def room(self, side: str) -> int:

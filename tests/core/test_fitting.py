@@ -183,6 +183,23 @@ def test_a_users_taxonomy_beside_a_saved_model_is_seen_before_fitting(tiny_embed
     assert "absent.csv" in capsys.readouterr().err
 
 
+def test_a_model_that_the_user_saved_as_reranker_is_not_replaced(tiny_embedding, tiny_nli, tmp_path, capsys):
+    pipeline(TASK, model=tiny_nli).save_pretrained(tmp_path / "reranker")
+    assert main(["fit", "--model", tiny_embedding, "--train", "absent.csv", "--output", str(tmp_path)]) == 2
+    assert "would replace" in capsys.readouterr().err
+    with pytest.raises(FileExistsError, match="reranker"):
+        pipeline(TASK, model=tiny_embedding, reranker=tiny_nli).save_pretrained(tmp_path)
+    assert (tmp_path / "reranker" / "README.md").exists()
+
+
+def test_a_reranker_left_by_an_interrupted_save_is_replaced(tiny_embedding, tiny_nli, tmp_path):
+    classify = pipeline(TASK, model=tiny_embedding, reranker=tiny_nli)
+    classify.save_pretrained(tmp_path)
+    (tmp_path / "config.json").unlink()
+    classify.save_pretrained(tmp_path)
+    assert pipeline(TASK, model=tmp_path).model.reranker is not None
+
+
 def test_validation_data_turns_down_a_reranker_that_knows_nothing(fitted, tiny_nli):
     noisy = pipeline(
         TASK, model=fitted.model.viewed_with(fitted.model.settings.updated(reranker_weight=50), None, None)

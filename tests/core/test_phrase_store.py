@@ -5,7 +5,7 @@ import torch
 from huggingface_hub import constants
 from transformers import pipeline
 
-from hf_hierzs import fit
+from hf_hierzs import HierarchyConfig, HierarchyTrainer, Taxonomy, fit
 from hf_hierzs.matchers import phrase_store
 from hf_hierzs.matchers.sentence_encoder import SentenceEncoder
 from hf_hierzs.pipeline import TASK
@@ -77,11 +77,20 @@ def test_a_fitted_model_shares_the_vectors_of_its_encoder(start, tiny_embedding,
     assert start(model=tmp_path / "fitted")[1] == []
 
 
-@pytest.mark.parametrize("kept", [0, 20, -20])
-def test_a_damaged_file_is_replaced(start, folder, kept):
+@pytest.mark.parametrize(
+    "damaged",
+    [
+        lambda data: b"",
+        lambda data: data[:20],
+        lambda data: data[:-20],
+        lambda data: data[:-500] + b"\xff" * 8 + data[-492:],
+        lambda data: data.replace(b"[6,32]", b"[32,6]"),
+    ],
+)
+def test_a_damaged_file_is_replaced(start, folder, damaged):
     first = start()
     (file,) = folder.iterdir()
-    file.write_bytes(file.read_bytes()[:kept])
+    file.write_bytes(damaged(file.read_bytes()))
     assert start() == first
     assert start()[1] == []
 
@@ -89,6 +98,27 @@ def test_a_damaged_file_is_replaced(start, folder, kept):
 def test_a_cache_that_cannot_be_written_costs_only_time(start, tmp_path):
     (tmp_path / "assets").write_text("a file in the folder's place")
     assert start()[1] == start()[1] == sorted(LABELS)
+
+
+def test_training_leaves_nothing_on_disk(tiny_embedding, folder, tmp_path):
+    rows = [{"text": f"good {label}", "labels": [label]} for label in LABELS]
+    config = HierarchyConfig(output_dir=tmp_path / "run")
+    HierarchyTrainer(tiny_embedding, config, taxonomy=Taxonomy.flat(LABELS), eval_dataset=rows).evaluate()
+    assert not folder.exists()
+
+
+def test_an_edit_that_a_running_pipeline_misses_does_not_spoil_the_file(start, tiny_embedding, monkeypatch):
+    def prune(matcher):
+        matcher.encoder.layer[0].output.dense.weight.data[:-1] = 0
+
+    running = pipeline(TASK, model=tiny_embedding, dtype="float32")
+    running("wine", candidate_labels=["books"])
+    prune(running.model)
+    running("wine", candidate_labels=LABELS)
+    scores, encoded = start(change=prune)
+    assert encoded == []
+    monkeypatch.setenv("HIERZS_NO_CACHE", "1")
+    assert scores == pytest.approx(start(change=prune)[0], rel=1e-3)
 
 
 def test_a_small_taxonomy_leaves_nothing_on_disk(start, folder):
@@ -100,15 +130,16 @@ def test_the_phrases_and_files_used_longest_ago_make_room(folder, monkeypatch):
     monkeypatch.setattr(phrase_store, "MAX_PHRASES", 3)
     monkeypatch.setattr(phrase_store, "MAX_FILES", 2)
 
-    def encoded(encoder, phrases):
+    def encoded(digit, phrases):
         asked = []
-        phrase_store.encode_missing(encoder, phrases, lambda some: asked.extend(some) or torch.ones(len(some), 2))
+        phrase_store.encode_missing(digit * 64, phrases, lambda some: asked.extend(some) or torch.ones(len(some), 2))
         return "".join(asked)
 
-    assert [encoded("one", phrases) for phrases in ("ab", "cd", "acd", "b")] == ["ab", "cd", "", "b"]
-    encoded("two", "a")
-    for age, name in enumerate(("one", "two")):
+    assert [encoded("1", phrases) for phrases in ("ab", "cd", "acd", "b")] == ["ab", "cd", "", "b"]
+    encoded("2", "a")
+    (folder / "mine.safetensors").touch()
+    for age, name in enumerate(("mine", "1" * 64, "2" * 64)):
         os.utime(folder / f"{name}.safetensors", (age, age))
-    encoded("one", "b")
-    encoded("three", "a")
-    assert sorted(file.stem for file in folder.iterdir()) == ["one", "three"]
+    encoded("1", "b")
+    encoded("3", "a")
+    assert sorted(file.stem for file in folder.iterdir()) == ["1" * 64, "3" * 64, "mine"]
