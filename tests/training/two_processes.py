@@ -20,9 +20,9 @@ def weights(trainer):
     return torch.cat([parameter.detach().flatten() for parameter in trainer.model.parameters()])
 
 
-def counted(matcher, texts, taxonomy, score=evaluation.probabilities):
+def counted(matcher, texts, taxonomy, score=evaluation.probabilities, **options):
     report["scored"].append(len(texts))
-    return score(matcher, texts, taxonomy)
+    return score(matcher, texts, taxonomy, **options)
 
 
 def none_on_the_second_rank(*args, sample=rlhr.sample_paths, **kwargs):
