@@ -106,7 +106,6 @@ PARTS = {part.__name__: part for part in (labels, start, rows, cooccurrence)}
 if __name__ == "__main__":
     args = parser(__doc__, PARTS).parse_args()
     describe_machine()
-    os.environ["HIERZS_NO_CACHE"] = "1"
     with tempfile.TemporaryDirectory() as folder:
         for part in args.parts:
             PARTS[part](args, Path(folder))
