@@ -29,6 +29,8 @@ class Entry:
     synonyms: tuple[str, ...] = ()
     retired: bool = False
     also_top: bool = False
+    examples: tuple[str, ...] = ()
+    exclusions: tuple[str, ...] = ()
 
 
 def check_count(count: int, what: str = "labels") -> None:
@@ -63,7 +65,8 @@ def assemble(entries: Iterable[Entry]) -> Taxonomy:
     _drop_root(labels)
     try:
         return Taxonomy(
-            Label(e.id, e.name, tuple(e.parents), e.description, e.synonyms, e.also_top) for e in labels.values()
+            Label(e.id, e.name, tuple(e.parents), e.description, e.synonyms, e.also_top, e.examples, e.exclusions)
+            for e in labels.values()
         )
     except ValueError as error:
         raise refusal(str(error)) from None
@@ -94,6 +97,8 @@ def _merge(entries: Iterable[Entry]) -> dict[str, Entry]:
             first.parents += entry.parents
             first.description = first.description or entry.description
             first.synonyms = tuple(dict.fromkeys(first.synonyms + entry.synonyms))
+            first.examples = tuple(dict.fromkeys(first.examples + entry.examples))
+            first.exclusions = tuple(dict.fromkeys(first.exclusions + entry.exclusions))
     return labels
 
 

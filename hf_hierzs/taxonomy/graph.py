@@ -28,7 +28,11 @@ MAX_DEPTH = 64
 
 @dataclass(frozen=True)
 class Label:
-    """One label. `also_top` marks a label that sits under the root as well as under its `parents`."""
+    """One label.
+
+    `also_top` marks a label that sits under the root as well as under its `parents`. `examples` are texts that belong
+    to the label, and `exclusions` are texts that do not.
+    """
 
     id: str
     name: str
@@ -36,6 +40,8 @@ class Label:
     description: str = ""
     synonyms: tuple[str, ...] = ()
     also_top: bool = False
+    examples: tuple[str, ...] = ()
+    exclusions: tuple[str, ...] = ()
 
 
 class Taxonomy:
@@ -300,7 +306,13 @@ class Taxonomy:
         """Return the labels as JSON records of `id`, `name` and `parents`, and the other fields where set."""
         records = []
         for label in self.labels:
-            extra = {"description": label.description, "synonyms": list(label.synonyms), "also_top": label.also_top}
+            extra = {
+                "description": label.description,
+                "synonyms": list(label.synonyms),
+                "also_top": label.also_top,
+                "examples": list(label.examples),
+                "exclusions": list(label.exclusions),
+            }
             record = {"id": label.id, "name": label.name, "parents": list(label.parents)}
             records.append(record | {key: value for key, value in extra.items() if value})
         return records

@@ -30,6 +30,8 @@ from .records import (
 from .tables import read_columns
 from .words import is_code, loose, mostly, tidy
 
+_LIST_FIELDS = ("parents", "synonyms", "examples", "exclusions")
+
 
 def read_object(source: Any, layout: str | None, language: str | None) -> Taxonomy:
     """Read any of the objects that `Taxonomy.load` takes."""
@@ -43,8 +45,7 @@ def read_records(records: Iterable[Mapping[str, Any]]) -> Taxonomy:
     if not all(map(_is_own_record, records)):
         return Taxonomy.load(records)
     return Taxonomy(
-        Label(**{**record, "parents": tuple(record["parents"]), "synonyms": tuple(record.get("synonyms", ()))})
-        for record in records
+        Label(**{**record, **{key: tuple(record.get(key, ())) for key in _LIST_FIELDS}}) for record in records
     )
 
 
@@ -52,7 +53,7 @@ def _is_own_record(record: Any) -> bool:
     return (
         isinstance(record, Mapping)
         and {"id", "name", "parents"} <= record.keys() <= Label.__dataclass_fields__.keys()
-        and all(isinstance(record.get(key, []), list) for key in ("parents", "synonyms"))
+        and all(isinstance(record.get(key, []), list) for key in _LIST_FIELDS)
         and all(isinstance(text, str) for text in (record["id"], record["name"], record.get("description", "")))
         and all(isinstance(parent, str) for parent in record["parents"])
     )
@@ -67,6 +68,8 @@ def _own_entry(record: Mapping[str, Any]) -> Entry:
         record.get("description", ""),
         tuple(map(str, record.get("synonyms", ()))),
         also_top=bool(record.get("also_top")),
+        examples=tuple(map(str, record.get("examples", ()))),
+        exclusions=tuple(map(str, record.get("exclusions", ()))),
     )
 
 

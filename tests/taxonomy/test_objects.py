@@ -80,6 +80,7 @@ def test_flat_names_are_kept_whole():
             Label("01", "Café", description="One\n\nTwo", synonyms=("a, b", "c")),
             Label("0", "x", ("01",), also_top=True),
         ],
+        [Label("a", "A", examples=("Where is it?\nThanks", "a; b"), exclusions=("c",))],
         [Label("1", "A"), Label("1.1", "B"), Label("x > y", "x > y")],
     ],
 )
@@ -87,6 +88,15 @@ def test_a_saved_taxonomy_comes_back_the_same(tmp_path, labels):
     taxonomy = Taxonomy(labels)
     taxonomy.save(tmp_path / "t.json")
     assert Taxonomy.load(tmp_path / "t.json").labels == taxonomy.labels
+
+
+def test_examples_and_exclusions_are_saved_only_where_a_label_has_them():
+    taxonomy = Taxonomy([Label("a", "A"), Label("b", "B", examples=("yes",), exclusions=("no",))])
+    assert taxonomy.to_records() == [
+        {"id": "a", "name": "A", "parents": []},
+        {"id": "b", "name": "B", "parents": [], "examples": ["yes"], "exclusions": ["no"]},
+    ]
+    assert Taxonomy.from_records(taxonomy.to_records()).labels == taxonomy.labels
 
 
 def test_from_records_changes_nothing():
