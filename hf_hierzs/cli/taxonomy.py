@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..taxonomy import Taxonomy
 from ..taxonomy.drawing import draw
-from ..taxonomy.layouts import LAYOUTS
+from ..taxonomy.readers.layouts import LAYOUTS
 from ..taxonomy.review import counts, review
 
 

@@ -4,7 +4,6 @@ import base64
 import datetime
 import json
 import math
-import re
 from typing import Any
 
 # What pandas, databases and spreadsheets write for a missing value. A label may still be called so.
@@ -31,11 +30,6 @@ def as_text(value: Any) -> str:
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
-
-
-def whole_number(text: str) -> str:
-    """Return `3237` for `3237.0`, as pandas saves a column of ids with blanks in it, and other text as it is."""
-    return match[1] if (match := re.fullmatch(r"(\d+)[.,]0+", text)) else text
 
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=as_text)

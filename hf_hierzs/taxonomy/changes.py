@@ -6,13 +6,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from .graph import Taxonomy
+from .graph import LabelGraph
 
 Renames = tuple[tuple[str, str], ...]
 
 
 @lru_cache(maxsize=8)
-def follow(old: Taxonomy, new: Taxonomy, rename: Renames = ()) -> np.ndarray:
+def follow(old: LabelGraph, new: LabelGraph, rename: Renames = ()) -> np.ndarray:
     """Return for each label of `new` its index in `old`, or -1 for an added label.
 
     A label is followed by `rename`, its id, a name that is unique in both, or its name under the same parent.
@@ -41,7 +41,7 @@ def follow(old: Taxonomy, new: Taxonomy, rename: Renames = ()) -> np.ndarray:
     return source
 
 
-def changes(old: Taxonomy, new: Taxonomy, rename: Renames = ()) -> dict[str, list[str]]:
+def changes(old: LabelGraph, new: LabelGraph, rename: Renames = ()) -> dict[str, list[str]]:
     """Return the ids that were `kept` and `added` (as `new` has them) and `dropped` (as `old` has them)."""
     for _, now in rename:
         new.resolve(now)
@@ -54,7 +54,7 @@ def changes(old: Taxonomy, new: Taxonomy, rename: Renames = ()) -> dict[str, lis
     }
 
 
-def _by_name(taxonomy: Taxonomy) -> dict[str, list[int]]:
+def _by_name(taxonomy: LabelGraph) -> dict[str, list[int]]:
     labels = defaultdict(list)
     for i, name in enumerate(taxonomy.names):
         labels[name.casefold()].append(i)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from .graph import SEPARATOR, Taxonomy
+from .graph import SEPARATOR, LabelGraph
 
 
-def draw(taxonomy: Taxonomy, depth: int | None = None, ascii_only: bool = False) -> Iterator[str]:
+def draw(taxonomy: LabelGraph, depth: int | None = None, ascii_only: bool = False) -> Iterator[str]:
     """Yield the lines of the tree down to `depth`.
 
     A label with several parents shows its children once, so the drawing grows with the edges, not the paths.

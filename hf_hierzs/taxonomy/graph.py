@@ -5,21 +5,17 @@ from __future__ import annotations
 import difflib
 import hashlib
 import json
-import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import networkx as nx
 import numpy as np
 from scipy import sparse
 
-from ..files.atomic import replacing
-from ..files.cells import whole_number
-from .words import loose
+from .words import loose, whole_number
 
 SEPARATOR = " > "
 MAX_LABELS = 1_000_000
@@ -44,7 +40,7 @@ class Label:
     exclusions: tuple[str, ...] = ()
 
 
-class Taxonomy:
+class LabelGraph:
     """A tree or DAG of labels under an implicit root.
 
     Labels keep the order they were given in, and that order indexes every array of scores.
@@ -63,63 +59,6 @@ class Taxonomy:
         self.levels = np.where(self.is_top, 1, MAX_DEPTH)
         for children, parents in self.edges:
             np.minimum.at(self.levels, children, self.levels[parents] + 1)
-
-    @classmethod
-    def load(cls, source: Any, **options: str | None) -> Taxonomy:
-        """Return `source` as a taxonomy.
-
-        `source` is a `Taxonomy`, a file path (read by `from_file`, which takes the `options`), a nested dict,
-        a list of `A > B` paths, a list of records, or a `networkx.DiGraph` whose edges lead from parent to child.
-        """
-        if isinstance(source, Taxonomy):
-            return source
-        if isinstance(source, str | os.PathLike):
-            return cls.from_file(source, **options)
-        from .objects import read_object
-
-        return read_object(source, options.get("layout"), options.get("language"))
-
-    @classmethod
-    def from_file(
-        cls,
-        path: str | os.PathLike[str],
-        *,
-        layout: str | None = None,
-        language: str | None = None,
-        sheet: str | None = None,
-        encoding: str | None = None,
-        delimiter: str | None = None,
-    ) -> Taxonomy:
-        """Read a file, recognising its layout from the content unless `layout` states it.
-
-        `language` picks the names where the file has several sets. Each of the others is found when left out.
-        """
-        from .reading import read_file
-
-        return read_file(Path(path), layout, language, sheet=sheet, encoding=encoding, delimiter=delimiter)
-
-    @classmethod
-    def from_records(cls, records: Iterable[Mapping[str, Any]]) -> Taxonomy:
-        """Build a taxonomy from records with an `id`, a `name` and `parents`: the inverse of `to_records`."""
-        from .objects import read_records
-
-        return read_records(records)
-
-    @classmethod
-    def flat(cls, names: Iterable[str]) -> Taxonomy:
-        """Return a one-level taxonomy. Each name is kept whole and is also the label's id."""
-        if isinstance(names, str):
-            raise TypeError(f"Expected a list of names, not the string {names!r}. Put it in a list.")
-        unique = list(dict.fromkeys(map(str, names)))
-        if not all(name.strip() for name in unique):
-            raise ValueError("One of the labels is blank. Remove it, or give it a name.")
-        return cls(Label(name, name) for name in unique)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `to_records()` as JSON, one label a line. An interrupted save leaves the old file whole."""
-        records = ",\n".join(json.dumps(record, ensure_ascii=False) for record in self.to_records())
-        with replacing(path) as temporary:
-            temporary.write_text(f"[\n{records}\n]\n", encoding="utf-8")
 
     def _check_labels(self) -> None:
         if not self.labels:
@@ -163,7 +102,7 @@ class Taxonomy:
         return self.labels[self.index[self.resolve(label)]]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Taxonomy) and self.fingerprint == other.fingerprint
+        return isinstance(other, LabelGraph) and self.fingerprint == other.fingerprint
 
     def __hash__(self) -> int:
         return hash(self.fingerprint)
@@ -292,15 +231,6 @@ class Taxonomy:
         for i in given - reached:
             given.update(self.ancestry.indices[self.ancestry.indptr[i] : self.ancestry.indptr[i + 1]].tolist())
         return [self.ids[i] for i in sorted(given, key=lambda i: (self.levels[i], i))]
-
-    def subset(self, mask: np.ndarray) -> Taxonomy:
-        """Return the taxonomy of the marked labels that marked labels connect to the root."""
-        kept = {self.ids[i] for i in np.flatnonzero(self.connected(mask))}
-        return Taxonomy(
-            replace(label, parents=tuple(parent for parent in label.parents if parent in kept))
-            for label in self.labels
-            if label.id in kept
-        )
 
     def to_records(self) -> list[dict[str, Any]]:
         """Return the labels as JSON records of `id`, `name` and `parents`, and the other fields where set."""

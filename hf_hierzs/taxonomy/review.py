@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from .graph import Taxonomy
+from .graph import LabelGraph
 from .messages import some
 from .words import is_catch_all, is_code, loose
 
@@ -17,7 +17,7 @@ class Finding:
     labels: tuple[str, ...]
 
 
-def counts(taxonomy: Taxonomy) -> dict[str, int]:
+def counts(taxonomy: LabelGraph) -> dict[str, int]:
     """Count the labels. `multi_parent` counts those with two parent labels or more; the root is not one."""
     return {
         "labels": len(taxonomy),
@@ -29,13 +29,13 @@ def counts(taxonomy: Taxonomy) -> dict[str, int]:
     }
 
 
-def review(taxonomy: Taxonomy) -> list[Finding]:
+def review(taxonomy: LabelGraph) -> list[Finding]:
     """Return the findings, the most harmful kind first."""
     checks = (codes_for_names, twins, catch_alls, repeated_names)
     return [finding for check in checks if (finding := check(taxonomy))]
 
 
-def codes_for_names(taxonomy: Taxonomy) -> Finding | None:
+def codes_for_names(taxonomy: LabelGraph) -> Finding | None:
     ids = [label.id for label in taxonomy.labels if is_code(label.name) and not (label.description or label.synonyms)]
     return _finding(
         "codes",
@@ -45,7 +45,7 @@ def codes_for_names(taxonomy: Taxonomy) -> Finding | None:
     )
 
 
-def twins(taxonomy: Taxonomy) -> Finding | None:
+def twins(taxonomy: LabelGraph) -> Finding | None:
     """Find siblings whose names differ at most in case, spacing, hyphens or a plural `s`."""
     groups = defaultdict(list)
     for i, name in enumerate(taxonomy.names):
@@ -62,7 +62,7 @@ def twins(taxonomy: Taxonomy) -> Finding | None:
     )
 
 
-def catch_alls(taxonomy: Taxonomy) -> Finding | None:
+def catch_alls(taxonomy: LabelGraph) -> Finding | None:
     ids = [label.id for label in taxonomy.labels if is_catch_all(label.name) and not label.description]
     return _finding(
         "catch-alls",
@@ -72,7 +72,7 @@ def catch_alls(taxonomy: Taxonomy) -> Finding | None:
     )
 
 
-def repeated_names(taxonomy: Taxonomy) -> Finding | None:
+def repeated_names(taxonomy: LabelGraph) -> Finding | None:
     """Find names that several labels have in different branches. A child named like its parent is not one."""
     groups = defaultdict(list)
     for i, name in enumerate(taxonomy.names):
@@ -95,5 +95,5 @@ def _finding(kind: str, ids: list[str], message: str) -> Finding | None:
     return Finding(kind, message, tuple(ids)) if ids else None
 
 
-def _listed(taxonomy: Taxonomy, ids: list[str]) -> str:
+def _listed(taxonomy: LabelGraph, ids: list[str]) -> str:
     return some([taxonomy.path(label) for label in ids[:4]] + ids[4:], 4)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from .changes import follow
-from .graph import Taxonomy
+from .taxonomy import Taxonomy
 from .words import loose
 
 

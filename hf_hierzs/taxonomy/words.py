@@ -30,6 +30,11 @@ def loose(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".")
 
 
+def whole_number(text: str) -> str:
+    """Return `3237` for `3237.0`, as pandas saves a column of ids with blanks in it, and other text as it is."""
+    return match[1] if (match := re.fullmatch(r"(\d+)[.,]0+", text)) else text
+
+
 def usual_spelling(spellings: Counter[str]) -> str:
     """Return the commonest spelling; among equals, the one that looks least like a slip."""
     return max(spellings, key=lambda s: (spellings[s], not (s.islower() or s.isupper()), -len(s.encode())))

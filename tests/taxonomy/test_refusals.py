@@ -3,7 +3,8 @@ from itertools import pairwise
 
 import pytest
 
-from hf_hierzs.taxonomy import Taxonomy, entries
+from hf_hierzs.taxonomy import Taxonomy
+from hf_hierzs.taxonomy.readers import entries
 
 
 @pytest.mark.parametrize(

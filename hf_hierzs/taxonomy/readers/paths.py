@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ..graph import SEPARATOR
+from ..messages import refusal, some, warn
+from ..words import is_code, loose, mostly, tidy, usual_spelling
 from .entries import Entry, check_count, check_step
-from .graph import SEPARATOR
-from .messages import refusal, some, warn
-from .words import is_code, loose, mostly, tidy, usual_spelling
 
 _SPACED = re.compile(r"(?<=\s)(?:[-=>]?>|[›»→])(?=\s|$)")
 # Without spaces round it, the sign in "Age >65" or ">=" belongs to the name.

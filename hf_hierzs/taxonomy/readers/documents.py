@@ -7,10 +7,10 @@ from typing import Any
 
 import yaml
 
+from ..graph import MAX_DEPTH, MAX_LABELS
+from ..messages import refusal
 from .entries import check_count
 from .fields import describe
-from .graph import MAX_DEPTH, MAX_LABELS
-from .messages import refusal
 from .records import Placed
 
 # A label nested by `children` takes a mapping and a list, and a document may have a few wrappers.

@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 
 import networkx as nx
 
-from ..files.cells import whole_number
-from .graph import MAX_DEPTH, MAX_LABELS, SEPARATOR, Label, Taxonomy
-from .messages import refusal
-from .words import loose
+from ..graph import MAX_DEPTH, MAX_LABELS, SEPARATOR, Label, LabelGraph
+from ..messages import refusal
+from ..words import loose, whole_number
 
 MAX_NAME = 2_000
 _NO_PARENT = {"0", "-1", "-", "--", "#", "null", "none", "nil", "nan", "na", "n/a", "\\n", "top", "false"}
@@ -56,7 +55,7 @@ def split_cell(cell: str) -> list[str]:
     return [item.strip() for item in cell.split(separator) if item.strip()]
 
 
-def assemble(entries: Iterable[Entry]) -> Taxonomy:
+def assemble(entries: Iterable[Entry]) -> LabelGraph:
     """Merge and check `entries`, leaving out retired labels and a sole top label named "root"."""
     labels = _merge(entries)
     _link(labels)
@@ -64,7 +63,7 @@ def assemble(entries: Iterable[Entry]) -> Taxonomy:
     _drop_retired(labels)
     _drop_root(labels)
     try:
-        return Taxonomy(
+        return LabelGraph(
             Label(e.id, e.name, tuple(e.parents), e.description, e.synonyms, e.also_top, e.examples, e.exclusions)
             for e in labels.values()
         )

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from ..messages import refusal, some, warn
+from ..words import is_sentence, loose, tidy
 from .columns import ITEM, Columns
 from .entries import Entry, check_count
 from .fields import describe, header_score
@@ -11,11 +13,9 @@ from .headers import find_header, numbered_repeats
 from .headless import Row, choose_layout, read_headless
 from .lines import read_lines
 from .markers import indent
-from .messages import refusal, some, warn
 from .outline import nest
 from .paths import from_paths
 from .tables import read_columns
-from .words import is_sentence, loose, tidy
 
 # These do not say which end is the parent, so the rows must.
 _EDGE_HEADERS = (["source", "target"], ["from", "to"], ["src", "dst"])

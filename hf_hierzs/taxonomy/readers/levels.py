@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ..files.cells import FILLERS
+from ...files.cells import FILLERS
+from ..messages import refusal, some, warn
+from ..words import is_code, loose, mostly
 from .codes import is_section
 from .columns import ITEM, Column, Columns
 from .entries import Entry
-from .messages import refusal, some, warn
 from .paths import PathRow, from_paths, unify_spellings
-from .words import is_code, loose, mostly
 
 _BLANKS = {"", "-", "--", "–", "—"}
 # On the left these group the labels; on the right they say who deals with each.

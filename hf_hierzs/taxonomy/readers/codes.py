@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+from ..messages import refusal
+from ..words import mostly
 from .entries import Entry
-from .messages import refusal
-from .words import mostly
 
 _MARKS = re.compile(r"::|[./:_ -]")
 _RANGE = re.compile(r"([A-Z]?\d+) ?[-–] ?([A-Z]?\d+)")

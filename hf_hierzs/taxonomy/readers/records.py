@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from ..messages import refusal
+from ..words import is_sentence, tidy
 from .columns import ITEM, Columns
 from .fields import describe, is_language
-from .messages import refusal
-from .words import is_sentence, tidy
 
 LISTS = (list, tuple, set, frozenset)
 CONTAINERS = (Mapping, *LISTS)

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
+from ..graph import SEPARATOR
+from ..messages import refusal, some, warn
+from ..words import is_sentence, tidy
 from .entries import Entry, check_count, check_step
-from .graph import SEPARATOR
-from .messages import refusal, some, warn
 from .paths import PathRow, from_paths, split_path
 from .records import CONTAINERS, LISTS, as_columns, child_keys, is_details, is_record, keyed, listed, role, text_keys
-from .words import is_sentence, tidy
 
 # The labels above a node, from the top down, each with its path.
 _Trail = tuple[tuple[Entry, str], ...]

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from ..messages import refusal, warn
+from ..words import loose, mostly, tidy
 from .edges import from_edges
 from .entries import Entry, check_count
 from .markers import BULLET, HEADING, indent, marker
-from .messages import refusal, warn
 from .outline import read_outline
 from .paths import ARROW, from_paths, other_separator, path_rows, unify_spellings
-from .words import loose, mostly, tidy
 
 Line = tuple[int, str]
 _HEADERS = {"category", "categories", "label", "labels", "topic", "topics", "path", "paths", "taxonomy"}

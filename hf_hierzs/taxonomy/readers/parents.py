@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-from ..files.cells import whole_number
+from ..messages import refusal, some, warn
+from ..words import loose, whole_number
 from .columns import ITEM, Column, Columns
 from .edges import from_edges
 from .entries import Entry, Finder, means_no_parent, split_cell
 from .levels import Level, level_paths
-from .messages import refusal, some, warn
-from .words import loose
 
 
 def _overlap(references: Column, key: Column) -> float:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from .messages import refusal
-from .words import loose
+from ..messages import refusal
+from ..words import loose
 
 # The first role with a word in the header wins, so "Parent ID" is a parent and "Sort key" is not an id.
 # Within a role, earlier words make the better column. Words are folded: no case and no accents.

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from ..graph import SEPARATOR
+from ..words import is_code
 from .fields import describe, header_score
-from .graph import SEPARATOR
-from .words import is_code
 
 HEADER_WITHIN = 30
 

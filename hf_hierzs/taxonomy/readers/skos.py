@@ -8,11 +8,11 @@ from collections import Counter, defaultdict
 from typing import Any
 from xml.parsers import expat
 
-from ..files.extras import require
+from ...files.extras import require
+from ..messages import refusal
+from ..words import tidy
 from .entries import Entry
 from .fields import is_retired, language_order, language_tag
-from .messages import refusal
-from .words import tidy
 
 SKOS = "http://www.w3.org/2004/02/skos/core#"
 _XL = "http://www.w3.org/2008/05/skos-xl#"

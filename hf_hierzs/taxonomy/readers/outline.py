@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from ..messages import refusal
+from ..words import is_sentence, mostly, tidy
 from .codes import code_parents, is_section, link_codes
 from .entries import Entry, check_step
 from .markers import BULLET, HEADING, Styles, indent, marker, repeats
-from .messages import refusal
 from .paths import PathRow, from_paths, split_ids
-from .words import is_sentence, mostly, tidy
 
 _DESCRIBED = re.compile(r"(.{1,80}?)(?::\**| [-–—]) (.+)")
 _CODED = re.compile(r"([A-Z]?\d[\d.-]*?|[A-Z])\.?\s+(?:[-–:]\s+)?(\S.*)")

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ..files.cells import whole_number
+from ..messages import some, warn
+from ..words import is_code, is_sentence, mostly, whole_number
 from .codes import is_section
 from .entries import Entry, split_cell
 from .fields import Field, describe, is_retired, language_order
-from .messages import some, warn
-from .words import is_code, is_sentence, mostly
 
 # Joins the items of a list that a record holds. `tidy` removes it from text, so it is never part of a name.
 ITEM = "\x1f"

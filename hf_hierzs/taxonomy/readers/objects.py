@@ -5,12 +5,13 @@ from typing import Any
 
 import networkx as nx
 
+from ..graph import SEPARATOR, Label, LabelGraph
+from ..messages import some, warn
+from ..words import is_code, loose, mostly, tidy
 from .columns import Columns
 from .edges import from_edges
 from .entries import Entry, assemble, check_count
-from .graph import SEPARATOR, Label, Taxonomy
 from .layouts import check_layout
-from .messages import some, warn
 from .nested import read_nested
 from .paths import PathRow, from_paths, path_rows, split_path
 from .records import (
@@ -28,23 +29,22 @@ from .records import (
     unwrapped,
 )
 from .tables import read_columns
-from .words import is_code, loose, mostly, tidy
 
 _LIST_FIELDS = ("parents", "synonyms", "examples", "exclusions")
 
 
-def read_object(source: Any, layout: str | None, language: str | None) -> Taxonomy:
+def read_object(source: Any, layout: str | None, language: str | None) -> LabelGraph:
     """Read any of the objects that `Taxonomy.load` takes."""
     check_layout(layout)
     return assemble(object_entries(source, layout, language))
 
 
-def read_records(records: Iterable[Mapping[str, Any]]) -> Taxonomy:
+def read_records(records: Iterable[Mapping[str, Any]]) -> LabelGraph:
     """Build exactly the taxonomy that `to_records` described; records with other keys are read like a file's."""
     records = list(records)
     if not all(map(_is_own_record, records)):
-        return Taxonomy.load(records)
-    return Taxonomy(
+        return read_object(records, None, None)
+    return LabelGraph(
         Label(**{**record, **{key: tuple(record.get(key, ())) for key in _LIST_FIELDS}}) for record in records
     )
 

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from ..words import loose, usual_spelling
 from .entries import Entry, check_count
 from .paths import warn_respelled
-from .words import loose, usual_spelling
 
 
 def from_edges(rows: Iterable[tuple[int, Sequence[str]]]) -> list[Entry]:

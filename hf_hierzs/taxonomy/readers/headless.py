@@ -2,19 +2,19 @@
 
 from collections import Counter
 
+from ..graph import SEPARATOR
+from ..messages import some, two_ways, warn
+from ..words import is_code, loose, mostly
 from .codes import is_section
 from .columns import Columns
 from .edges import from_edges
 from .entries import Entry
 from .fields import header_score
-from .graph import SEPARATOR
 from .levels import Level, read_levels
-from .messages import some, two_ways, warn
 from .outline import nest
 from .parents import find_parent_column
 from .paths import from_paths
 from .tables import read_columns
-from .words import is_code, loose, mostly
 
 Row = tuple[int, list[str]]
 

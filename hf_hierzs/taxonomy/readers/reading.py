@@ -7,23 +7,23 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from ..files import read_grid, read_table, read_text
-from ..files.text import first_bytes, suffix_of
-from ..files.workbook import is_workbook
+from ...files import read_grid, read_table, read_text
+from ...files.text import first_bytes, suffix_of
+from ...files.workbook import is_workbook
+from ..graph import MAX_LABELS, SEPARATOR, LabelGraph
+from ..messages import about, refusal, some, warn
+from ..review import codes_for_names, repeated_names
+from ..words import is_catch_all, mostly, tidy
 from .documents import parse_json, parse_yaml
 from .entries import Entry, assemble, check_count
-from .graph import MAX_LABELS, SEPARATOR, Taxonomy
 from .grids import read_grid_entries
 from .headers import HEADER_WITHIN, find_header
 from .layouts import check_layout
 from .lines import Line, has_paths, has_tabbed_markers, is_comment, is_outline, read_lines
-from .messages import about, refusal, some, warn
 from .objects import object_entries
 from .obo import read_obo
 from .records import Placed
-from .review import codes_for_names, repeated_names
 from .skos import read_skos
-from .words import is_catch_all, mostly, tidy
 
 _FENCE = re.compile(r"\A(\s*)```[\w-]*[ \t]*(\n.*\n)```\s*\Z", re.DOTALL)
 _PREAMBLE = r"(?:\s|#[^\n]*\n)*+"
@@ -38,7 +38,7 @@ _JOINED = re.compile(r"(?:: ?| [-–—] |\.)[^\W\d_]{3}")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
 
 
-def read_file(path: Path, layout: str | None, language: str | None, **options: str | None) -> Taxonomy:
+def read_file(path: Path, layout: str | None, language: str | None, **options: str | None) -> LabelGraph:
     """Read a taxonomy file. `options` are `sheet`, `encoding` and `delimiter`."""
     check_layout(layout)
     if SEPARATOR in str(path) and not path.exists():
@@ -55,7 +55,7 @@ def read_file(path: Path, layout: str | None, language: str | None, **options: s
     return taxonomy
 
 
-def _warn_of_doubts(taxonomy: Taxonomy, layout: str | None) -> None:
+def _warn_of_doubts(taxonomy: LabelGraph, layout: str | None) -> None:
     """Point out results that suggest the file means something else."""
     if (codes := codes_for_names(taxonomy)) and len(codes.labels) > len(taxonomy) / 2:
         warn(codes.message)

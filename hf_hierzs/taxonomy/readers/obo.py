@@ -2,8 +2,8 @@
 
 import re
 
+from ..words import tidy
 from .entries import Entry, check_count
-from .words import tidy
 
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 _TRAILER = re.compile(r"\s(?:!(?:\s.*)?|\{[^{}]*=[^{}]*\}(?:\s+!.*)?)$")

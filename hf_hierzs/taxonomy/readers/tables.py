@@ -1,15 +1,15 @@
 """Choosing the layout of a table from its columns."""
 
+from ..graph import SEPARATOR
+from ..messages import refusal, some, two_ways, warn
+from ..words import is_code, mostly
 from .codes import code_parents, is_serial, link_codes
 from .columns import Column, Columns
 from .entries import Entry
-from .graph import SEPARATOR
 from .levels import named_levels, numbered_levels, read_coded_levels, read_levels, stepped_levels
-from .messages import refusal, some, two_ways, warn
 from .outline import nest
 from .parents import find_parent_column, read_parents
 from .paths import ARROW, PathRow, from_paths, other_separator, split_path, unify_spellings
-from .words import is_code, mostly
 
 
 def read_columns(table: Columns, layout: str | None) -> list[Entry]:

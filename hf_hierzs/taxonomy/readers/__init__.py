@@ -1,0 +1,1 @@
+"""Reading a taxonomy from a file or from Python objects."""
