@@ -2,7 +2,6 @@ import json
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import datasets
 import networkx as nx
@@ -14,7 +13,6 @@ from transformers import pipeline
 from transformers.pipelines.pt_utils import KeyDataset
 
 from hf_hierzs import Taxonomy, ZeroShotHierarchicalPipeline
-from hf_hierzs.labeling import label_file
 from hf_hierzs.matchers import saving
 from hf_hierzs.matchers.checkpoint import Checkpoint
 from hf_hierzs.pipeline import TASK
@@ -338,21 +336,3 @@ def test_a_checkpoint_without_a_pooler_has_the_same_fingerprint_each_time(tiny_e
     folder = shutil.copytree(tiny_embedding, tmp_path / "model")
     transformers.BertModel.from_pretrained(tiny_embedding, add_pooling_layer=False).save_pretrained(folder)
     assert pipeline(TASK, model=folder).fingerprint == pipeline(TASK, model=folder).fingerprint
-
-
-def test_a_partial_output_of_format_version_1_is_resumed(tmp_path):
-    saved = Path(__file__).parent / "format_1"
-    shutil.copy(saved / "labelled.csv.partial", tmp_path)
-    classify = pipeline(TASK, model=saved / "embedding")
-    summary = label_file(classify, saved / "rows.csv", tmp_path / "labelled.csv", resume=True)
-    assert (summary.resumed, summary.rows) == (16, 20)
-    assert list(pd.read_csv(tmp_path / "labelled.csv")["text"]) == list(pd.read_csv(saved / "rows.csv")["text"])
-
-
-@pytest.mark.parametrize("name", ["embedding", "cross-encoder"])
-def test_models_saved_in_format_version_1_keep_their_scores(name):
-    folder = Path(__file__).parent / "format_1" / name
-    expected = json.loads(folder.with_suffix(".json").read_text())
-    results = pipeline(TASK, model=folder, **EXACT)([result["sequence"] for result in expected])
-    assert_same_scores(results, expected)
-    assert [result["labels"] for result in results] == [result["labels"] for result in expected]

@@ -1,0 +1,161 @@
+"""What users saved with the first release (684f61f) opens, and gives the results that it gave then."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from released.cases import CALLS, EXACT, EXAMPLES, FIXTURES, FLAT_TRAINING, TASK, TRAINING, texts_of
+from transformers import TrainerCallback, pipeline
+
+from hf_hierzs import HierarchyConfig, HierarchyTrainer, RLHRConfig, RLHRTrainer, Taxonomy
+from hf_hierzs.cli.main import main
+
+FORMAT_1 = Path(__file__).parent / "format_1"
+MODELS = sorted(file.stem for file in (FIXTURES / "models").glob("*.jsonl"))
+UNSAVED = ["--model", FIXTURES / "plain", "--taxonomy", FIXTURES / "taxonomy.json"]
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def read_lines(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def assert_holds(now, then, place, tolerance=1e-4):
+    """Compare results. A result or a path may gain keys, but no label may gain a score."""
+    if isinstance(then, dict):
+        assert now.keys() == then.keys() if place.endswith("all_scores") else now.keys() >= then.keys(), place
+        for key in then:
+            assert_holds(now[key], then[key], f"{place}, {key}", tolerance)
+    elif isinstance(then, list):
+        assert len(now) == len(then), f"{place}: {now} was {then}"
+        for i, pair in enumerate(zip(now, then, strict=True)):
+            assert_holds(*pair, f"{place}, {i}", tolerance)
+    else:
+        assert now == (pytest.approx(then, abs=tolerance) if isinstance(then, float) else then), place
+
+
+def in_fixed_order(result):
+    """Sort by id, since rounding decides the order of labels whose scores are equal."""
+    assert result["scores"] == sorted(result["scores"], reverse=True)
+    chosen = sorted(zip(result["labels"], result["scores"], strict=True))
+    return result | {
+        "labels": [label for label, _ in chosen],
+        "scores": [score for _, score in chosen],
+        "paths": sorted(result["paths"], key=lambda path: path["ids"]),
+    }
+
+
+def assert_same_results(classify, lines):
+    for call, arguments in CALLS.items():
+        expected = [{key: line[key] for key in line if key != "call"} for line in lines if line["call"] == call]
+        if expected:
+            results = classify(texts_of(call), **arguments)
+            assert_holds(list(map(in_fixed_order, results)), list(map(in_fixed_order, expected)), call)
+
+
+def run(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+def test_no_fixture_is_missing():
+    assert len(MODELS) == 20
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_saved_model_keeps_its_results_and_fingerprint_also_when_saved_again(name, tmp_path):
+    fingerprints, *lines = read_lines(FIXTURES / "models" / f"{name}.jsonl")
+    folder = shutil.copytree(FIXTURES / "models" / name, tmp_path / name)
+    assert pipeline(TASK, model=folder).fingerprint == fingerprints["default"]
+    classify = pipeline(TASK, model=folder, **EXACT)
+    assert classify.fingerprint == fingerprints["exact"]
+    assert_same_results(classify, lines)
+
+    classify.save_pretrained(folder)
+    assert_same_results(pipeline(TASK, model=folder, **EXACT), [line for line in lines if line["call"] == "plain"])
+
+
+@pytest.mark.parametrize("name", ["names-only", "trained-flat"])
+def test_a_card_of_the_release_is_replaced_as_our_own(name, tmp_path):
+    folder = shutil.copytree(FIXTURES / "models" / name, tmp_path / name)
+    pipeline(TASK, model=folder, taxonomy=["Zebras"]).save_pretrained(folder)
+    assert "Zebras" in (folder / "README.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("saved", ["--model", FIXTURES / "models" / "examples", "--dtype", "float32"]),
+        ("unsaved", [*UNSAVED, "--dtype", "float32"]),
+        ("unsaved-default", [*UNSAVED, "--return-all-scores"]),
+    ],
+)
+def test_a_partial_output_ends_with_the_rows_that_the_release_would_have_written(name, flags, tmp_path, capsys):
+    shutil.copy(FIXTURES / "partial" / f"{name}.jsonl.partial", tmp_path)
+    output = tmp_path / f"{name}.jsonl"
+    assert run("classify", FIXTURES / "rows.csv", "--device", "cpu", *flags, "--output", output, "--resume") == 0
+    assert "16 from an earlier run" in capsys.readouterr().err
+    rows, expected = read_lines(output), read_lines(FIXTURES / "partial" / f"{name}.finished.jsonl")
+    if "--dtype" in flags:
+        assert_holds(rows, expected, name, tolerance=2e-4)
+    else:
+        # The default precision depends on the CPU, so a label near the cut may fall on either side.
+        scores = [{"all_scores": row["all_scores"]} for row in expected]
+        assert_holds(rows, scores, name, tolerance=0.1)
+
+
+def test_a_report_serves_as_a_baseline(tmp_path, capsys):
+    records = Taxonomy.load(FIXTURES / "taxonomy.json").to_records()
+    reworded = [record | {"name": "Raw fish"} if record["id"] == "sushi" else record for record in records]
+    Taxonomy.load(reworded).save(tmp_path / "reworded.json")
+    flags = ["--model", FIXTURES / "plain", "--taxonomy", tmp_path / "reworded.json", "--output", tmp_path / "new.html"]
+    assert run("report", FIXTURES / "gold.csv", *flags, "--baseline", FIXTURES / "report.html") == 0
+    assert "covers other texts" not in capsys.readouterr().err
+    page = (tmp_path / "new.html").read_text()
+    assert "Since report.html" in page
+    assert re.search("<del>.*Sushi.*</del>", page)
+
+
+class Steps(TrainerCallback):
+    def __init__(self):
+        self.taken = []
+
+    def on_step_end(self, args, state, control, **kwargs):
+        self.taken.append(state.global_step)
+
+
+@pytest.mark.parametrize(
+    ("name", "trainer", "model", "config", "options"),
+    [
+        ("flat", HierarchyTrainer, "plain", HierarchyConfig, FLAT_TRAINING),
+        ("rlhr", RLHRTrainer, "models/cross-encoder", RLHRConfig, TRAINING),
+    ],
+)
+def test_a_trainer_checkpoint_resumes_to_the_same_end(name, trainer, model, config, options, tmp_path):
+    folder = shutil.copytree(FIXTURES / "runs" / name, tmp_path / name)
+    args, steps = config(output_dir=str(folder), save_strategy="no", tune_thresholds=False, **options), Steps()
+    data = {"taxonomy": FIXTURES / "taxonomy.json", "train_dataset": EXAMPLES}
+    trainer = trainer(str(FIXTURES / model), args, callbacks=[steps], **data)
+    trainer.train(resume_from_checkpoint=True)
+    assert steps.taken == [3, 4]
+    scores = [result["all_scores"] for result in pipeline(TASK, model=trainer.model, **EXACT)(texts_of("short"))]
+    assert_holds(scores, json.loads((FIXTURES / "runs" / f"{name}.json").read_text()), name, tolerance=2e-3)
+
+
+def test_a_partial_output_of_format_version_1_is_resumed(tmp_path, capsys):
+    shutil.copy(FORMAT_1 / "labelled.csv.partial", tmp_path)
+    output = tmp_path / "labelled.csv"
+    assert run("classify", FORMAT_1 / "rows.csv", "--model", FORMAT_1 / "embedding", "-o", output, "--resume") == 0
+    assert "16 from an earlier run" in capsys.readouterr().err
+    assert list(pd.read_csv(output)["text"]) == list(pd.read_csv(FORMAT_1 / "rows.csv")["text"])
+
+
+@pytest.mark.parametrize("name", ["embedding", "cross-encoder"])
+def test_models_saved_in_format_version_1_keep_their_scores(name):
+    expected = json.loads((FORMAT_1 / f"{name}.json").read_text())
+    results = pipeline(TASK, model=FORMAT_1 / name, **EXACT)([result["sequence"] for result in expected])
+    for result, then in zip(results, expected, strict=True):
+        assert result["all_scores"] == pytest.approx(then["all_scores"], abs=1e-5)
+        assert result["labels"] == then["labels"]
