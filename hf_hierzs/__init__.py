@@ -6,10 +6,10 @@ Importing this package registers the pipeline task "zero-shot-hierarchical-class
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .cooccurrence import init_from_cooccurrence
-from .decoding import rollback
+from .models.papers.cooccurrence import init_from_cooccurrence
 from .pipeline import ZeroShotHierarchicalPipeline
 from .registration import register
+from .scoring.decoding import rollback
 from .taxonomy import Taxonomy
 
 if TYPE_CHECKING:

@@ -1,30 +1,31 @@
 """Texts in, label paths out."""
 
-import hashlib
+import copy
 import os
-import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
-from huggingface_hub import HfApi
 from transformers import Pipeline
 
-from . import scoring
-from .arguments import as_text, checked_arguments
-from .decoding import paths, ranked
-from .matchers import Matcher, Runtime, load_matcher, saving
+from .data.texts import input_text
+from .models import Matcher, Runtime, load_matcher
+from .models.cache import WeightCache
+from .models.card import TASK
+from .models.saved_settings import UNREACHABLE_THRESHOLD
 from .plan import Plan
+from .scoring.decoding import decode_as, paths, ranked
+from .scoring.route import chunk_size, probabilities
+from .settings import ARGUMENTS, checked_arguments
 from .taxonomy import Taxonomy
 from .taxonomy.changes import changes
 
-TASK = "zero-shot-hierarchical-classification"
-PUSH_ARGUMENTS = ("commit_message", "commit_description", "private", "token", "revision", "create_pr")
+PUSH_ARGUMENTS = ("commit_message", "commit_description", "private", "token", "revision", "create_pr", "tags")
 
 
 class ZeroShotHierarchicalPipeline(Pipeline):
@@ -33,10 +34,8 @@ class ZeroShotHierarchicalPipeline(Pipeline):
     >>> classify = pipeline("zero-shot-hierarchical-classification")
     >>> classify("I was charged twice, please send my money back", taxonomy={"Billing": ["Refund", "Invoice"]})
 
-    Each of these goes to `pipeline(...)` or to the call, and the call wins: `taxonomy` (or `candidate_labels`),
-    `threshold`, `decoding`, `rollback_thresholds`, `multi_label`, `hypothesis_template`, `return_all_scores`,
-    `within`, `exclude`, `rename`, `max_length`, `reranker`, `shortlist`, `backend`, `dtype` and `batch_size`.
-    They are described in docs/pipeline.md.
+    An argument such as `taxonomy` or `threshold` goes to `pipeline(...)` or to the call, and the call wins. They are
+    described in docs/pipeline.md.
     """
 
     # The matcher brings its tokenizer.
@@ -59,9 +58,9 @@ class ZeroShotHierarchicalPipeline(Pipeline):
             # Transformers ignores `device` once there is a process group.
             matcher.to("cpu" if device == -1 or (isinstance(device, int) and not _has_accelerator()) else device)
         super().__init__(model=matcher, tokenizer=matcher.tokenizer, task=task, device=device)
-        self._rerankers: dict[str, Matcher] = {}
+        self._rerankers = WeightCache()
         self._arguments = arguments
-        self._reported: set[int] = set()
+        self._reported: set[object] = set()
         self._prepare(self._plan({}))
 
     @property
@@ -69,12 +68,22 @@ class ZeroShotHierarchicalPipeline(Pipeline):
         """The taxonomy used when a call gives none."""
         return self._plan({}).taxonomy
 
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The value of each argument when a call leaves it out, as a call takes it. None leaves it to the model."""
+        plan = self._plan({})
+        values = {name: plan.value_of(name) for name in ARGUMENTS}
+        values["rename"] = dict(values["rename"])
+        if values["threshold"] == UNREACHABLE_THRESHOLD:
+            values["threshold"] = None
+        return values
+
     def __call__(self, inputs: Any, taxonomy: Any = None, **kwargs: Any) -> Any:
         """Classify one text (a dict comes back), a sequence of them (a list), or a stream (an iterator)."""
         kwargs.pop("num_workers", None)
         plan = self._plan(checked_arguments({"taxonomy": taxonomy, **kwargs}))
         self._prepare(plan)
-        size = scoring.chunk_size(plan.labels)
+        size = chunk_size(plan.restricted_taxonomy)
         if isinstance(inputs, Mapping | bytes) or hasattr(inputs, "columns") or hasattr(inputs, "column_names"):
             raise TypeError(f'Cannot classify a {type(inputs).__name__}. Pass strings, such as data["text"].')
         is_dataset = isinstance(inputs, torch.utils.data.Dataset)
@@ -92,7 +101,7 @@ class ZeroShotHierarchicalPipeline(Pipeline):
         while chunk := list(islice(values, size)):
             yield from self._classify(chunk, plan, done)
             done += len(chunk)
-            size = min(2 * size, scoring.chunk_size(plan.labels))
+            size = min(2 * size, chunk_size(plan.restricted_taxonomy))
 
     def _classify(self, values: list[Any], plan: Plan, position: int) -> list[dict[str, Any]]:
         return self.postprocess(self._forward(self.preprocess(values, position=position), plan=plan), plan=plan)
@@ -101,18 +110,26 @@ class ZeroShotHierarchicalPipeline(Pipeline):
         return {}, {}, {}
 
     def preprocess(self, values: list[Any], position: int = 0) -> dict[str, Any]:
-        return {"values": values, "texts": [as_text(value, position + i) for i, value in enumerate(values)]}
+        return {"values": values, "texts": [input_text(value, position + i) for i, value in enumerate(values)]}
 
     def _forward(self, inputs: dict[str, Any], plan: Plan) -> dict[str, Any]:
         texts = inputs["texts"]
         # A caller's autocast would round the logits and the cached label vectors; `dtype` sets the precision.
         with torch.autocast(self.device.type, enabled=False):
-            scores = scoring.probabilities(self.model, texts, plan.labels, plan.settings, plan.runtime, plan.reranker)
+            scores = probabilities(
+                self.model, texts, plan.restricted_taxonomy, plan.settings, plan.runtime, plan.reranker
+            )
         return inputs | {"scores": scores, "cut": self.model.tokens.exceed(texts, self.model.limit(plan.settings))}
 
     def postprocess(self, outputs: dict[str, Any], plan: Plan) -> list[dict[str, Any]]:
-        taxonomy, results = plan.labels, []
-        rows = zip(outputs["values"], outputs["scores"], plan.decode(outputs["scores"]), outputs["cut"], strict=True)
+        taxonomy, results = plan.restricted_taxonomy, []
+        rows = zip(
+            outputs["values"],
+            outputs["scores"],
+            decode_as(plan.settings, outputs["scores"], taxonomy),
+            outputs["cut"],
+            strict=True,
+        )
         for value, scores, chosen, cut in rows:
             labels = ranked(chosen, scores, taxonomy)
             result = {
@@ -141,7 +158,7 @@ class ZeroShotHierarchicalPipeline(Pipeline):
         return results
 
     def _plan(self, call: Mapping[str, Any]) -> Plan:
-        """Lay the call's arguments over the pipeline's, and those over what the model saved."""
+        """A call's arguments override the pipeline's, which override the saved ones."""
         plan = Plan(self.model.taxonomy, self.model.settings, Runtime(stores_labels=True), self.model.reranker)
         plan = plan.overridden(self._arguments).overridden(call)
         return replace(plan, reranker=self._reranker(plan.reranker))
@@ -150,20 +167,23 @@ class ZeroShotHierarchicalPipeline(Pipeline):
         if source is None or source is False:
             return None
         if isinstance(source, str | os.PathLike):
-            with self.model.cache.lock:
-                if str(source) not in self._rerankers:
-                    self._rerankers[str(source)] = load_matcher(source, **self._hub)
-            source = self._rerankers[str(source)]
+            source = self._rerankers.get("rerankers", str(source), lambda: load_matcher(source, **self._hub))
         matcher = load_matcher(source.model if isinstance(source, Pipeline) else source)
         return matcher if matcher.device == self.model.device else matcher.to(self.model.device)
 
     def _prepare(self, plan: Plan) -> None:
         """Refuse what cannot work before any slow work, and say once how a taxonomy differs from the one learned."""
-        plan.runtime.check(self.device)
+        if plan.backend != "torch" and plan.backend not in self._reported:
+            self._reported.add(plan.backend)
+            warnings.warn(
+                f"The backend {plan.backend!r} was no faster than the default engine, which runs in its place. Leave "
+                "the argument out.",
+                stacklevel=3,
+            )
         if plan.taxonomy is None:
             return
         learned, key = self.model.learned, hash((plan.taxonomy, plan.settings.rename))
-        if plan.labels and learned is not None and key not in self._reported:
+        if plan.restricted_taxonomy and learned is not None and key not in self._reported:
             report = changes(learned, plan.taxonomy, plan.settings.rename)
             self.model.check_labels(report)
             self._reported.add(key)
@@ -182,21 +202,34 @@ class ZeroShotHierarchicalPipeline(Pipeline):
     @property
     def fingerprint(self) -> str:
         """A hash of all that decides a result: weights, taxonomy and arguments."""
-        plan = self._plan({})
-        digest = hashlib.sha256(repr((plan.taxonomy and plan.taxonomy.fingerprint, plan.settings)).encode())
-        digest.update(repr((plan.runtime.dtype, plan.runtime.backend, plan.return_all_scores)).encode())
-        for matcher in filter(None, (self.model, plan.reranker)):
-            digest.update(repr((matcher.options, matcher.settings)).encode())
-            for tensor in matcher.state_dict().values():
-                digest.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy())
-        return digest.hexdigest()
+        return self._plan({}).fingerprint(self.model)
+
+    @property
+    def precision(self) -> str:
+        """What the encoder computes in on this machine, such as "bfloat16"."""
+        return str(self._plan({}).runtime.compute_dtype(self.device)).removeprefix("torch.")
+
+    def _with_model(self, matcher: Matcher, arguments: Iterable[str]) -> Self:
+        """Return a copy that runs `matcher`, and keeps those of this pipeline's own arguments that are named."""
+        other = copy.copy(self)
+        other.model = matcher
+        other._arguments = {name: value for name, value in self._arguments.items() if name in arguments}
+        other._reported = self._reported & {self._plan({}).backend}
+        return other
+
+    def _as_format_1(self) -> Self:
+        """Return the pipeline that the same checkpoints and arguments gave under format 1."""
+        other = self._with_model(self.model.as_format_1(), ARGUMENTS)
+        if reranker := self._plan({}).reranker:
+            other._arguments["reranker"] = reranker.as_format_1()
+        return other
 
     def save_pretrained(self, save_directory: Any, push_to_hub: bool = False, **kwargs: Any) -> None:
         """Save the weights with the taxonomy, arguments, any reranker and a model card.
 
         With `push_to_hub` they also go to `repo_id`, which by default is the folder's name.
         """
-        self._save(save_directory, None)
+        self._model_to_save().save_pretrained(save_directory)
         if push_to_hub:
             options = {name: kwargs[name] for name in PUSH_ARGUMENTS if name in kwargs}
             self.push_to_hub(kwargs.get("repo_id") or Path(save_directory).resolve().name, **options)
@@ -210,38 +243,19 @@ class ZeroShotHierarchicalPipeline(Pipeline):
         token: Any = None,
         **kwargs: Any,
     ) -> Any:
-        """Upload what `save_pretrained` writes, in one commit. `revision`, `create_pr` and the like are passed on."""
-        api = HfApi(token=token)
-        repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
-        if kwargs.get("revision") and not kwargs.get("create_pr"):
-            api.create_branch(repo_id, branch=kwargs["revision"], exist_ok=True)
-        with tempfile.TemporaryDirectory() as folder:
-            self._save(folder, repo_id)
-            message = commit_message or "Upload a hierarchical classifier"
-            return api.upload_folder(repo_id=repo_id, folder_path=folder, commit_message=message, **kwargs)
+        """Upload what `save_pretrained` writes, in one commit. It also takes `revision`, `create_pr` and `tags`."""
+        model = self._model_to_save()
+        return model.push_to_hub(repo_id, commit_message=commit_message, private=private, token=token, **kwargs)
 
-    def _save(self, folder: Any, repo_id: str | None) -> None:
-        from .cards import write_model_card
-
+    def _model_to_save(self) -> Matcher:
+        """Return the model with this pipeline's taxonomy, arguments and reranker as its own."""
         plan = self._plan({})
         settings = plan.settings
         if plan.taxonomy is not None:
-            resolve = plan.taxonomy.resolve
-            settings = settings.updated(
-                within=[*map(resolve, settings.within)], exclude=[*map(resolve, settings.exclude)]
-            )
-        view = self.model.viewed_with(settings, plan.taxonomy, plan.reranker)
-        if (readme := Path(folder, "README.md")).is_file() and not _is_our_card(readme):
-            warnings.warn(f"{readme} is not a card of this package, so it is kept and none is written.", stacklevel=3)
-            saving.save(view, folder)
-        else:
-            saving.save(view, folder, lambda staging: write_model_card(staging, view, repo_id=repo_id))
-
-
-def _is_our_card(readme: Path) -> bool:
-    """Say whether the front matter has the task among its tags."""
-    before, metadata, *_ = *readme.read_bytes().split(b"---", 2), b""
-    return not before and TASK.encode() in metadata
+            within = [plan.taxonomy.resolve(label) for label in settings.within]
+            exclude = [plan.taxonomy.resolve(label) for label in settings.exclude]
+            settings = settings.updated(within=within, exclude=exclude)
+        return self.model.viewed_with(settings, plan.taxonomy, plan.reranker)
 
 
 def _sample(name: str, ids: list[str]) -> str:

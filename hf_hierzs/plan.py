@@ -1,5 +1,6 @@
-"""What one call of the pipeline needs: the saved settings, under the pipeline's arguments, under the call's."""
+"""What one call of the pipeline needs. A call's arguments override the pipeline's, which override the saved ones."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
@@ -7,10 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .decoding import decode
-from .matchers import Matcher, Runtime, Settings
+from .models import Matcher, Runtime, Settings
+from .models.hashing import hash_tensors, stable_repr
 from .taxonomy import Taxonomy
 from .taxonomy.changes import Renames, follow
+
+# The arguments that a model is not saved with, and that a fitted pipeline therefore takes over from its source.
+UNSAVED_ARGUMENTS = ("return_all_scores", "backend", "dtype", "batch_size")
 
 
 @dataclass(frozen=True)
@@ -22,9 +26,11 @@ class Plan:
     runtime: Runtime
     reranker: Matcher | None
     return_all_scores: bool = False
+    backend: str = "torch"
+    """Chooses nothing, but format 1's fingerprints hold it."""
 
     @property
-    def labels(self) -> Taxonomy:
+    def restricted_taxonomy(self) -> Taxonomy:
         """The part of the taxonomy that `within` and `exclude` leave."""
         if self.taxonomy is None:
             raise ValueError(
@@ -34,8 +40,9 @@ class Plan:
         return _restricted(self.taxonomy, self.settings.within, self.settings.exclude)
 
     def overridden(self, arguments: Mapping[str, Any]) -> "Plan":
-        """Return this plan with checked pipeline arguments laid over it."""
-        settings, changes = self.settings, _fields_of(Settings, arguments)
+        """Return this plan with checked pipeline arguments in place of its own values."""
+        settings = self.settings
+        changes = _fields_of(Settings, arguments)
         names_labels = settings.within or settings.exclude or settings.rename
         if names_labels and self.taxonomy is not None and arguments.get("taxonomy", self.taxonomy) != self.taxonomy:
             settings = _carried_over(settings, self.taxonomy, arguments["taxonomy"], changes.pop("rename", ()))
@@ -46,16 +53,20 @@ class Plan:
             runtime=replace(self.runtime, **_fields_of(Runtime, arguments)),
         )
 
-    def decode(self, scores: np.ndarray) -> np.ndarray:
-        settings = self.settings
-        return decode(
-            scores,
-            self.labels,
-            threshold="auto" if settings.threshold is None else settings.threshold,
-            decoding=settings.decoding,
-            rollback_thresholds=settings.rollback_thresholds,
-            multi_label=settings.multi_label,
-        )
+    def value_of(self, argument: str) -> Any:
+        """Return the value that a pipeline argument has in this plan."""
+        holder = next(part for part in (self.settings, self.runtime, self) if hasattr(part, argument))
+        return getattr(holder, argument)
+
+    def fingerprint(self, matcher: Matcher) -> str:
+        """Hash all that decides a result. As `models.hashing` explains, a new argument leaves the hash as it is."""
+        taxonomy = self.taxonomy and self.taxonomy.fingerprint
+        digest = hashlib.sha256(f"({taxonomy!r}, {stable_repr(self.settings)})".encode())
+        digest.update(repr((self.runtime.dtype, self.backend, self.return_all_scores)).encode())
+        for model in filter(None, (matcher, self.reranker)):
+            digest.update(f"({model.options!r}, {stable_repr(model.settings)})".encode())
+            hash_tensors(digest, model.state_dict().values())
+        return digest.hexdigest()
 
 
 def _fields_of(kind: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:

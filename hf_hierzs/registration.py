@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from transformers.pipelines import PIPELINE_REGISTRY
 
-from .matchers import DEFAULT_MODEL, load_matcher
-from .matchers.checkpoint import HUB_ARGUMENTS
+from .models import DEFAULT_MODEL, load_matcher
+from .models.checkpoint import HUB_ARGUMENTS
 from .pipeline import TASK, ZeroShotHierarchicalPipeline
 
 

@@ -3,48 +3,82 @@ import subprocess
 import sys
 from pathlib import Path
 
+import networkx as nx
 import pytest
 
 import hf_hierzs
 
 ROOT = Path(hf_hierzs.__file__).parent
+# The rooms, in the order of docs/architecture.md.
 LAYERS = [
     {"files"},
     {"taxonomy"},
-    {"links", "decoding", "metrics", "data", "cooccurrence"},
-    {"matchers"},
-    {"reranking", "tuning", "arguments", "cards"},
-    {"scoring", "plan"},
+    {"data", "metrics"},
+    {"models"},
+    {"scoring"},
+    {"settings"},
+    {"plan"},
     {"pipeline"},
-    {"registration", "fitting", "labeling"},
+    {"registration"},
+    {"llm"},
+    {"fitting"},
     {"training"},
+    {"batch"},
     {"report"},
     {"app"},
+    {"server"},
     {"cli"},
 ]
 RANK = {room: rank for rank, rooms in enumerate(LAYERS) for room in rooms}
 
 
+def module_name(file):
+    return ".".join(file.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__")
+
+
+MODULES = {module_name(file): file for file in ROOT.rglob("*.py")}
+
+
 def imports(file):
+    """Yield the module of each import, wherever in the file it stands."""
     package = file.relative_to(ROOT.parent).parts[:-1]
     for node in ast.walk(ast.parse(file.read_text())):
         if isinstance(node, ast.Import):
-            yield from (alias.name.split(".") for alias in node.names)
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             base = list(package[: len(package) - node.level + 1]) if node.level else []
-            module = base + (node.module.split(".") if node.module else [])
-            yield from ([*module, alias.name] for alias in node.names)
+            module = ".".join(base + ([node.module] if node.module else []))
+            for alias in node.names:
+                yield f"{module}.{alias.name}" if f"{module}.{alias.name}" in MODULES else module
+
+
+IMPORTS = [(name, imported) for name, file in MODULES.items() for imported in imports(file)]
 
 
 def test_imports_point_one_way():
     wrong = []
-    for file in ROOT.rglob("*.py"):
-        room = file.relative_to(ROOT).parts[0].removesuffix(".py")
-        for parts in imports(file) if not room.startswith("__") else ():
-            ours = parts[0] == "hf_hierzs" and parts[1] != room
-            if (ours and RANK[parts[1]] >= RANK[room]) or (parts[0] == "torch" and RANK[room] < 2):
-                wrong.append(f"{file.relative_to(ROOT)} imports {'.'.join(parts)}")
+    for name, imported in IMPORTS:
+        if name in ("hf_hierzs", "hf_hierzs.__main__"):
+            continue
+        room = name.split(".")[1]
+        library, *below = imported.split(".")
+        if library == "hf_hierzs" and below[0] != room and RANK[below[0]] >= RANK[room]:
+            wrong.append((name, imported))
+        if library == "torch" and RANK[room] < RANK["models"]:
+            wrong.append((name, imported))
     assert not wrong
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    circles = nx.strongly_connected_components(nx.DiGraph(IMPORTS))
+    assert [sorted(circle) for circle in circles if len(circle) > 1] == []
+
+
+def test_each_room_has_a_folder_of_tests():
+    rooms = {folder.parent.name for folder in ROOT.glob("*/__init__.py")}
+    assert rooms <= {
+        file.relative_to(Path(__file__).parent).parts[0] for file in Path(__file__).parent.rglob("test_*.py")
+    }
 
 
 def test_every_export_exists():
@@ -56,6 +90,6 @@ def test_importing_leaves_the_environment_and_the_heavy_libraries_alone():
     code = (
         "import os, sys; from transformers import Pipeline, PreTrainedModel; before = dict(os.environ);"
         "import hf_hierzs; assert dict(os.environ) == before;"
-        "assert not {'datasets', 'evaluate', 'gradio', 'openvino', 'rdflib'} & sys.modules.keys()"
+        "assert not {'datasets', 'evaluate', 'gradio', 'rdflib'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

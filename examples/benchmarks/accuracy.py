@@ -15,10 +15,10 @@ from sklearn.linear_model import LogisticRegression
 from transformers import pipeline
 
 from hf_hierzs import fit
-from hf_hierzs.matchers import Runtime
-from hf_hierzs.matchers.adapting import path_ends
-from hf_hierzs.matchers.sentence_encoder import SentenceEncoder
+from hf_hierzs.fitting.learning import path_ends
 from hf_hierzs.metrics import compute_metrics
+from hf_hierzs.models import Runtime
+from hf_hierzs.models.encoders.sentence_encoder import SentenceEncoder
 
 MODELS = (
     MODEL,
@@ -44,7 +44,7 @@ def encode_each_passage_once():
 @torch.no_grad()
 def vectors(classify, texts):
     matcher = classify.model
-    return matcher.evidence(texts, classify.taxonomy, matcher.settings, Runtime()).features.numpy()
+    return matcher.sentence_encoder.encode(texts, "text", Runtime()).numpy()
 
 
 def few(corpus, train, count=4):

@@ -7,26 +7,36 @@ from pathlib import Path
 
 import torch
 
-from hf_hierzs.matchers.engines import build_engine, inference_copy, stock_engine
-from hf_hierzs.matchers.openvino_engine import _Positional
+from hf_hierzs.models.encoders.engines import build_engine, inference_copy, stock_engine
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
-def stock(backbone, output, tokens, dtype, backend):
+class Positional(torch.nn.Module):
+    """Takes the inputs in order, as tracing needs."""
+
+    def __init__(self, model, names, output):
+        super().__init__()
+        self.model, self.names, self.output = model, names, output
+
+    def forward(self, *inputs):
+        return getattr(self.model(**dict(zip(self.names, inputs, strict=True))), self.output)
+
+
+def stock(backbone, output, tokens, dtype):
     return stock_engine(inference_copy(backbone, dtype), output)
 
 
-def compiled(backbone, output, tokens, dtype, backend):
+def compiled(backbone, output, tokens, dtype):
     return stock_engine(torch.compile(inference_copy(backbone, dtype), dynamic=True), output)
 
 
-def int8(backbone, output, tokens, dtype, backend):
+def int8(backbone, output, tokens, dtype):
     model = torch.ao.quantization.quantize_dynamic(inference_copy(backbone, torch.float32), {torch.nn.Linear})
     return stock_engine(model, output)
 
 
-def onnx(backbone, output, tokens, dtype, backend, quantized=False):
+def onnx(backbone, output, tokens, dtype, quantized=False):
     import onnxruntime
     from onnxruntime.quantization import quantize_dynamic
 
@@ -35,7 +45,7 @@ def onnx(backbone, output, tokens, dtype, backend, quantized=False):
     options.intra_op_num_threads = 1  # each core runs batches of its own
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "model.onnx")
-        model = _Positional(inference_copy(backbone, torch.float32), names, output).eval()
+        model = Positional(inference_copy(backbone, torch.float32), names, output).eval()
         axes = {name: [0, 1] for name in names}
         torch.onnx.export(model, tuple(sample.values()), file, input_names=names, dynamic_axes=axes, dynamo=False)
         if quantized:

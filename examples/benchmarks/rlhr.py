@@ -19,12 +19,12 @@ import torch
 
 from hf_hierzs import HierarchyConfig, HierarchyTrainer, RLHRConfig, RLHRTrainer, Taxonomy
 from hf_hierzs.data.examples import read_examples, read_unseen
-from hf_hierzs.decoding import decode
-from hf_hierzs.matchers import DEFAULT_MODEL, load_matcher
-from hf_hierzs.matchers.runtime import fastest_dtype
+from hf_hierzs.fitting.calibration import example_f1, tune_thresholds
 from hf_hierzs.metrics import compute_metrics
+from hf_hierzs.models import DEFAULT_MODEL, load_matcher
+from hf_hierzs.models.encoders.runtime import fastest_dtype
 from hf_hierzs.scoring import probabilities
-from hf_hierzs.tuning import example_f1, tune_thresholds
+from hf_hierzs.scoring.decoding import decode
 
 # `validation` and `test` count the texts with an unseen label (the paper's protocol), then those of the mixed set.
 PRESETS = {

@@ -5,7 +5,6 @@
 Run it on a quiet machine. Times cover everything from strings to labels, after one call to warm up.
 """
 
-import importlib.util
 from functools import partial
 from unittest import mock
 
@@ -15,8 +14,8 @@ from other_engines import ENGINES
 from sentence_transformers import SentenceTransformer
 from transformers import AutoConfig, AutoTokenizer, pipeline
 
-from hf_hierzs.matchers import backbone
-from hf_hierzs.matchers.runtime import fastest_dtype
+from hf_hierzs.models.encoders import token_encoder
+from hf_hierzs.models.encoders.runtime import fastest_dtype
 
 NLI_TOKENS = 64
 FASTEST = fastest_dtype(torch.device("cpu"))
@@ -66,8 +65,6 @@ def embedding(args):
         contenders["hf_hierzs, defaults"] = ours()
         if torch.float32 != FASTEST:
             contenders["hf_hierzs, float32"] = ours(dtype="float32")
-        if importlib.util.find_spec("openvino"):
-            contenders["hf_hierzs, openvino"] = ours(backend="openvino")
         raced(contenders, texts_of(corpus.rows("validation", 30)), 1)
         results, seconds = raced(contenders | {"limit": matrix_products}, texts_of(rows), 4)
         rate = sum(results["limit"]) / seconds["limit"]
@@ -92,7 +89,7 @@ def engines(args):
     rows, _ = shortened(corpus.rows("test", size), MODEL, 254)
     contenders, setup = {}, {}
     for title, build in ENGINES.items():
-        with mock.patch.object(backbone, "build_engine", build):
+        with mock.patch.object(token_encoder, "build_engine", build):
             contenders[title] = pipeline(TASK, model=MODEL, taxonomy=corpus.taxonomy, return_all_scores=True)
             _, setup[title] = timed(partial(contenders[title], texts_of(corpus.rows("validation", 30))))
     results, seconds = raced(contenders, texts_of(rows), 4)

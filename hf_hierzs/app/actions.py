@@ -13,11 +13,11 @@ from typing import Any
 
 import jinja2
 
-from ..decoding import checked_rollback_thresholds, checked_threshold
+from ..batch import open_job
+from ..batch.job import Progress
 from ..files import read_table
 from ..files.cells import as_text
-from ..labeling import open_job
-from ..labeling.job import Progress
+from ..scoring.decoding import checked_rollback_thresholds, checked_threshold
 from ..taxonomy import Taxonomy
 from .editing import from_text, to_text
 from .explanation import Explanation, explain
@@ -38,9 +38,10 @@ class Controls:
     multi_label: bool
 
     def arguments(self, limits: Limits) -> dict[str, Any]:
+        threshold = self.threshold.strip().lower()
         floors = [_number(part) for part in self.rollback_thresholds.replace(",", " ").split()]
         return {
-            "threshold": checked_threshold(_number(self.threshold.strip().lower() or "auto")),
+            "threshold": checked_threshold(_number(threshold)) if threshold else None,
             "rollback_thresholds": checked_rollback_thresholds(floors) if floors else None,
             "decoding": self.decoding,
             "multi_label": self.multi_label,
@@ -57,7 +58,7 @@ class _Notes:
 class _Configured:
     """A pipeline with one visitor's arguments, in the shape that a labelling job takes."""
 
-    fingerprint = ""  # it guards resuming, and each job here starts in a new folder
+    fingerprint = precision = ""  # they guard resuming, and each job here starts in a new folder
 
     def __init__(self, classify: Any, arguments: dict[str, Any]) -> None:
         self.classify, self.arguments, self.taxonomy = classify, arguments, arguments["taxonomy"]

@@ -4,7 +4,7 @@ from typing import Any
 
 import gradio as gr
 
-from ..decoding import DECODINGS, DEFAULT_ROLLBACK_THRESHOLD
+from ..scoring.decoding import DECODINGS, DEFAULT_ROLLBACK_THRESHOLD
 from .actions import FORMATS, Actions, Controls
 from .editing import to_text
 
@@ -44,7 +44,7 @@ def build_page(actions: Actions) -> gr.Blocks:
                 )
                 taxonomy_file = gr.UploadButton("Upload a taxonomy", size="md", elem_id="taxonomy-file")
                 opened = gr.HTML(elem_id="opened")
-                controls = [taxonomy, *_decoding_controls(actions.classify._plan({}).settings)]
+                controls = [taxonomy, *_decoding_controls(actions.classify.arguments)]
             with gr.Column(scale=3):
                 with gr.Tab("Try a text"):
                     text = gr.Textbox(EXAMPLE_TEXT if own is None else "", label="Text", max_lines=8, elem_id="text")
@@ -92,22 +92,23 @@ def build_page(actions: Actions) -> gr.Blocks:
     return page.queue(max_size=64)
 
 
-def _decoding_controls(settings: Any) -> list[Any]:
+def _decoding_controls(arguments: dict[str, Any]) -> list[Any]:
     """Return the components for the fields of `Controls` that follow the taxonomy."""
     with gr.Accordion("Decoding", open=False):
         return [
             gr.Textbox(
-                "auto" if settings.threshold is None else str(settings.threshold),
+                "" if arguments["threshold"] is None else str(arguments["threshold"]),
+                placeholder="The model's own",
                 label="Threshold",
                 info="From 0 to 1, or auto for each text's best cut",
             ),
-            gr.Radio(DECODINGS, value=settings.decoding, label="Method"),
+            gr.Radio(DECODINGS, value=arguments["decoding"], label="Method"),
             gr.Textbox(
-                ", ".join(map(str, settings.rollback_thresholds or [DEFAULT_ROLLBACK_THRESHOLD])),
+                ", ".join(map(str, arguments["rollback_thresholds"] or [DEFAULT_ROLLBACK_THRESHOLD])),
                 label="Rollback thresholds",
                 info="The least score an ancestor needs to be added: one number, or one a level",
             ),
-            gr.Checkbox(settings.multi_label, label="Allow several paths"),
+            gr.Checkbox(arguments["multi_label"], label="Allow several paths"),
         ]
 
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from ..batch import Job, Summary, Team, launched_team, open_job, serve
 from ..files.cells import to_json
-from ..labeling import Job, Summary, Team, launched_team, open_job, serve
 from ..taxonomy import SEPARATOR
 from . import options
 from .progress import counted, cut_texts_warning, progress_bar

@@ -5,7 +5,7 @@ import sys
 
 from ..data.examples import Examples, read_examples
 from ..fitting import check_target, fit
-from ..matchers.saving import check_free
+from ..models.saving import check_free
 from ..taxonomy import Taxonomy
 from . import options
 

@@ -5,42 +5,17 @@ from __future__ import annotations
 import argparse
 import json
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from ..files import read_grid, read_text
 from ..files.text import suffix_of
-from ..matchers.checkpoint import check_folder
+from ..models.checkpoint import check_folder
 from ..pipeline import TASK
+from ..settings import ARGUMENTS, Argument
 from ..taxonomy import Taxonomy
 
-
-def _probability(text: str) -> float:
-    try:
-        if 0 <= float(text) <= 1:
-            return float(text)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 1")
-
-
-def _threshold(text: str) -> float | str:
-    return text if text == "auto" else _probability(text)
-
-
-def _probabilities(text: str) -> list[float]:
-    return [_probability(part) for part in text.split(",")]
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
-    return int(text)
-
-
-def _boolean(text: str) -> bool:
-    if text.lower() not in ("true", "false", "yes", "no", "1", "0"):
-        raise argparse.ArgumentTypeError(f"{text!r} is neither true nor false")
-    return text.lower() in ("true", "yes", "1")
+FLAGS = {name: argument for name, argument in ARGUMENTS.items() if argument.help}
 
 
 def _device(text: str) -> int | str:
@@ -57,43 +32,26 @@ def _device(text: str) -> int | str:
     return text
 
 
-# Each flag is the pipeline's argument of the same name. None has a default, so a saved model's own values hold.
-_PIPELINE_FLAGS: dict[str, dict[str, Any]] = {
-    "model": {"help": "a Hub id or a folder (default: a small English embedding model)"},
-    "threshold": {"type": _threshold, "help": "a number from 0 to 1, or auto (default: the model's, else auto)"},
-    "decoding": {"choices": ["rollback", "top-down", "flat"], "help": "how scores become paths (default: rollback)"},
-    "rollback_thresholds": {
-        "type": _probabilities,
-        "nargs": "+",
-        "metavar": "X",
-        "help": "one number, or one per level",
-    },
-    "multi_label": {
-        "type": _boolean,
-        "nargs": "?",
-        "const": True,
-        "metavar": "true|false",
-        "help": "allow several paths for a text (default: true)",
-    },
-    "hypothesis_template": {"metavar": "TEXT", "help": "a sentence with {} where the label goes"},
-    "return_all_scores": {"action": "store_const", "const": True, "help": "add every label's score to the results"},
-    "within": {"action": "append", "metavar": "LABEL", "help": "keep to this subtree (repeatable)"},
-    "exclude": {"action": "append", "metavar": "LABEL", "help": "leave this subtree out (repeatable)"},
-    "rename": {"metavar": "FILE", "help": "old label to new label, as a JSON object or a table of two columns"},
-    "reranker": {"metavar": "MODEL", "help": "a second model that rescores the best labels"},
-    "shortlist": {"type": _count, "metavar": "N", "help": "how many labels the reranker sees"},
-    "backend": {"help": "what runs the encoder (default: torch)"},
-    "device": {"type": _device, "help": "cpu, cuda:0, mps, ... (default: a GPU if there is one)"},
-    "batch_size": {"type": _count, "metavar": "N", "help": "the most texts in one pass of the encoder"},
-    "dtype": {"choices": ["auto", "float32", "bfloat16", "float16"], "help": "the precision to compute in"},
-    "max_length": {"type": _count, "metavar": "N", "help": "how many tokens of a text are read"},
-}
+def _flag_type(name: str, argument: Argument) -> Callable[[str], Any]:
+    """Return what argparse calls on a word: it is parsed, and then checked as the pipeline checks it."""
+
+    def convert(word: str) -> Any:
+        try:
+            return argument.check(name, argument.parse(word) if argument.parse else word)
+        except (TypeError, ValueError) as error:
+            raise argparse.ArgumentTypeError(str(error).removeprefix(f"{name} ").rstrip(".")) from None
+
+    return convert
 
 
 def add_pipeline_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add a flag for each of the pipeline's arguments. None has a default, so a saved model's own values hold."""
     group = parser.add_argument_group("model and decoding")
-    for name, settings in _PIPELINE_FLAGS.items():
-        group.add_argument("--" + name.replace("_", "-"), **settings)
+    group.add_argument("--model", help="a Hub id or a folder (default: a small English embedding model)")
+    group.add_argument("--device", type=_device, help="cpu, cuda:0, mps, ... (default: a GPU if there is one)")
+    for name, argument in FLAGS.items():
+        typed = {"type": _flag_type(name, argument)} if argument.parse else {}
+        group.add_argument("--" + name.replace("_", "-"), help=argument.help, **typed, **argument.flag)
     group.add_argument(
         "--no-multi-label", dest="multi_label", action="store_const", const=False, help="choose one path at most"
     )
@@ -160,7 +118,7 @@ def load_taxonomy(args: argparse.Namespace, data: str | None = None) -> Taxonomy
 
 def pipeline_options(args: argparse.Namespace) -> dict[str, Any]:
     """Return the pipeline flags that the user gave, as keywords for `pipeline`."""
-    options = {name: value for name in _PIPELINE_FLAGS if (value := getattr(args, name, None)) is not None}
+    options = {name: value for name in ("model", "device", *FLAGS) if (value := getattr(args, name, None)) is not None}
     if "rollback_thresholds" in options:
         options["rollback_thresholds"] = [value for values in options["rollback_thresholds"] for value in values]
     if "rename" in options:

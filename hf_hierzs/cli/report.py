@@ -4,8 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
+from ..batch.predictions import read_scores
 from ..files.atomic import check_writable
-from ..labeling.predictions import read_scores
 from ..report import Outcomes, read_baseline, write_report
 from . import runs
 from .progress import counted

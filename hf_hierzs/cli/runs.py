@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ..batch import Team, classify_in_chunks, launched_team, serve
+from ..batch.predictions import read_predictions
 from ..data.bundle import dataset_unseen, is_dataset
 from ..data.examples import Examples, read_examples, read_unseen
-from ..labeling import Team, classify_in_chunks, launched_team, serve
-from ..labeling.predictions import read_predictions
 from ..taxonomy import Taxonomy
 from . import options
 from .progress import counted, cut_texts_warning, progress_bar

@@ -6,9 +6,12 @@ import os
 import secrets
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 StrPath = str | os.PathLike[str]
 
@@ -49,15 +52,15 @@ def replacing_folder(path: StrPath) -> Iterator[Path]:
     """Yield an empty folder; if the block succeeds, it takes the place of `path` and of all that was in it.
 
     On Linux and macOS the two folders trade places in one step. Where the file system cannot do that, the old one is
-    first renamed, so a kill between the two renames leaves it whole under a hidden name beside `path`.
+    first renamed, so a kill between the two renames leaves it whole under a hidden name, until the next call.
     """
     check_writable(path, folder=True)
     target = Path(path).resolve()
     if Path.cwd().is_relative_to(target):
         raise ValueError(f"Writing {path} would replace the working directory. Name a folder of its own.")
-    temporary = _beside(target)
-    temporary.mkdir()
-    try:
+    restore_folder(target)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with scratch_folder(target.parent, _suffix(target)) as temporary:
         yield temporary
         for file in temporary.rglob("*"):
             if file.is_file():
@@ -68,13 +71,50 @@ def replacing_folder(path: StrPath) -> Iterator[Path]:
         shutil.copymode(target, temporary)
         if not _exchange(temporary, target):
             _swap_in_two_steps(temporary, target)
+
+
+@contextmanager
+def scratch_folder(parent: Path, suffix: str = "") -> Iterator[Path]:
+    """Yield an empty folder that is hidden in `parent`, and delete it afterwards, with those that kills left there."""
+    _remove_abandoned(parent, suffix)
+    hidden = Path(tempfile.mkdtemp(prefix=".tmp-", suffix=suffix, dir=parent))
+    try:
+        with FileLock(hidden / "lock"):
+            (hidden / "new").mkdir()
+            yield hidden / "new"
     finally:
-        shutil.rmtree(temporary, ignore_errors=True)
+        shutil.rmtree(hidden, ignore_errors=True)
+
+
+def remove_scratch_folders(folder: Path) -> None:
+    """Delete what killed writers of `folder` left, in it or beside it."""
+    _remove_abandoned(folder, "")
+    _remove_abandoned(folder.parent, _suffix(folder))
+
+
+def restore_folder(folder: Path) -> None:
+    """Put `folder` back if a kill came between the two renames of `replacing_folder`."""
+    for old in folder.parent.glob(f".old-????????{glob.escape(_suffix(folder))}"):
+        if not folder.exists():
+            old.rename(folder)
+
+
+def _remove_abandoned(parent: Path, suffix: str) -> None:
+    for hidden in parent.glob(f".tmp-????????{glob.escape(suffix)}/"):
+        # A writer that is still running holds the lock, and the timeout is an OSError.
+        with suppress(OSError):
+            with FileLock(hidden / "lock", blocking=False):
+                pass
+            shutil.rmtree(hidden)
+
+
+def _suffix(target: Path) -> str:
+    return f"-{target.name[-60:]}"
 
 
 def _beside(target: Path) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
-    return target.with_name(f".tmp-{secrets.token_hex(4)}-{target.name[-60:]}")
+    return target.with_name(f".tmp-{secrets.token_hex(4)}{_suffix(target)}")
 
 
 def _flush(file: Path) -> None:
@@ -93,14 +133,14 @@ def _exchange(first: Path, second: Path) -> bool:
 
 
 def _swap_in_two_steps(new: Path, target: Path) -> None:
-    old = new.with_name(new.name.replace(".tmp-", ".old-", 1))
+    old = target.with_name(f".old-{secrets.token_hex(4)}{_suffix(target)}")
     try:
         target.rename(old)
         new.rename(target)
     finally:
         if not target.exists():
             old.rename(target)
-    shutil.rmtree(old, ignore_errors=True)
+    old.rename(new)  # where it is deleted, now or after a kill
 
 
 def remove_leftovers(path: StrPath) -> None:

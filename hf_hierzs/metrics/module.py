@@ -12,7 +12,7 @@ import evaluate
 import numpy as np
 
 from ..taxonomy import Taxonomy
-from .rows import Row, read_pairs
+from .rows import LabelSet, read_pairs
 from .scores import compute_metrics
 
 _CITATION = """\
@@ -94,13 +94,13 @@ def load_metric(**options: Any) -> HierarchicalClassification:
     return HierarchicalClassification(**options)
 
 
-def _encode(row: Row) -> str:
+def _encode(row: LabelSet) -> str:
     if isinstance(row, np.ndarray):
         return json.dumps({"width": len(row), "marked": np.flatnonzero(row).tolist()})
     return json.dumps([label.item() if isinstance(label, np.generic) else label for label in row], default=str)
 
 
-def _decode(stored: str) -> Row:
+def _decode(stored: str) -> LabelSet:
     row = json.loads(stored)
     if isinstance(row, list):
         return row

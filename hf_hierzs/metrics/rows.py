@@ -12,12 +12,12 @@ from scipy import sparse
 from ..taxonomy import Taxonomy
 
 # One text's labels: their spellings, or a boolean vector over the taxonomy.
-Row = list[Any] | np.ndarray
-Rows = list[Row] | np.ndarray
+LabelSet = list[Any] | np.ndarray
+LabelSets = list[LabelSet] | np.ndarray
 
 
-def read_pairs(predictions: Any, references: Any) -> tuple[Rows, Rows]:
-    """Return each argument as a boolean matrix if it is a numeric 2-D array, else as one `Row` per text.
+def read_pairs(predictions: Any, references: Any) -> tuple[LabelSets, LabelSets]:
+    """Return each argument as a boolean matrix if it is a numeric 2-D array, else as one `LabelSet` per text.
 
     Needs no taxonomy, so the `evaluate` metric can call it before it knows one.
     """
@@ -29,7 +29,7 @@ def read_pairs(predictions: Any, references: Any) -> tuple[Rows, Rows]:
     return predicted, gold
 
 
-def _read_rows(rows: Any, name: str) -> Rows:
+def _read_rows(rows: Any, name: str) -> LabelSets:
     if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
         raise TypeError(f"`{name}` must hold one list of labels per text, not a {type(rows).__name__}.")
     if getattr(rows, "ndim", None) == 2:
@@ -54,7 +54,7 @@ def _as_array(values: Any) -> np.ndarray:
     return np.asarray(values)
 
 
-def _read_row(row: Any, name: str) -> Row:
+def _read_row(row: Any, name: str) -> LabelSet:
     if isinstance(row, Mapping):
         if "labels" not in row:
             raise TypeError(f"A row of `{name}` is a dict with no 'labels'. Pass label lists or pipeline results.")
@@ -71,7 +71,7 @@ def _read_row(row: Any, name: str) -> Row:
     return [label for label in labels if label is not None and label == label and label != ""]
 
 
-def to_matrix(rows: Rows, taxonomy: Taxonomy, name: str) -> sparse.csr_array:
+def to_matrix(rows: LabelSets, taxonomy: Taxonomy, name: str) -> sparse.csr_array:
     """Return the result of `read_pairs` as a boolean `[texts, labels]` matrix."""
     if isinstance(rows, np.ndarray):
         _check_width(rows.shape[1], taxonomy, name)

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ..taxonomy import Label, Taxonomy
 from .chains import Chains
-from .rows import Row, read_pairs, to_matrix
+from .rows import LabelSet, read_pairs, to_matrix
 
 
 def compute_metrics(
@@ -77,7 +77,7 @@ def compute_metrics(
     return results
 
 
-def _flat_taxonomy(rows: list[Row]) -> Taxonomy:
+def _flat_taxonomy(rows: list[LabelSet]) -> Taxonomy:
     width = max((len(row) for row in rows if isinstance(row, np.ndarray)), default=0)
     names = [str(label) for row in rows if isinstance(row, list) for label in row]
     if width and names:

@@ -11,9 +11,9 @@ from safetensors import safe_open
 from transformers.trainer_utils import sort_checkpoints
 
 from ..files.atomic import StrPath
-from ..matchers import Matcher, saving
+from ..models import Matcher, saved_model
 from ..taxonomy import Taxonomy
-from .split import Row
+from .split import Example
 
 ROWS_DIGEST = "train_rows.sha256"
 
@@ -33,9 +33,9 @@ def check_resumable(checkpoint: StrPath, matcher: Matcher) -> None:
     """Refuse the checkpoint of another run, of which Trainer would load whatever fits and say nothing."""
     if not is_whole(checkpoint):
         raise ValueError(f"{checkpoint} is not a whole checkpoint. To go on from a saved model, give it as the model.")
-    with safe_open(Path(checkpoint, saving.WEIGHTS), "pt") as weights:
+    with safe_open(Path(checkpoint, saved_model.WEIGHTS), "pt") as weights:
         shapes = {name: weights.get_slice(name).get_shape() for name in weights.keys()}  # noqa: SIM118
-    if Taxonomy.from_records(json.loads(Path(checkpoint, saving.TAXONOMY).read_bytes())) != matcher.taxonomy:
+    if Taxonomy.from_records(json.loads(Path(checkpoint, saved_model.TAXONOMY).read_bytes())) != matcher.taxonomy:
         other = "taxonomy"
     elif shapes != {name: list(tensor.shape) for name, tensor in matcher.state_dict().items()}:
         other = "model"
@@ -59,7 +59,7 @@ def warn_if_rows_changed(checkpoint: StrPath, digest: str) -> None:
         )
 
 
-def rows_digest(rows: list[Row]) -> str:
+def rows_digest(rows: list[Example]) -> str:
     digest = hashlib.sha256()
     for row in rows:
         digest.update(json.dumps([row["text"], sorted(row["labels"])]).encode())

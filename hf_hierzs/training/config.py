@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import torch
 from transformers import TrainingArguments
 
-from ..arguments import checked_arguments
+from ..settings import checked_arguments
 
 
 def option(default: Any, text: str, *, choices: tuple[str, ...] | None = None) -> Any:

@@ -5,16 +5,16 @@ from accelerate import Accelerator
 from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
-from ..decoding import decode
-from ..matchers import Matcher, Settings
 from ..metrics import compute_metrics
+from ..models import Matcher, Settings
 from ..scoring import probabilities
+from ..scoring.decoding import decode_as
 from ..taxonomy import Taxonomy
-from .split import Row
+from .split import Example
 
 
 def shared_scores(
-    matcher: Matcher, rows: list[Row], taxonomy: Taxonomy, accelerator: Accelerator, *, quiet: bool
+    matcher: Matcher, rows: list[Example], taxonomy: Taxonomy, accelerator: Accelerator, *, quiet: bool
 ) -> np.ndarray:
     """Return `[rows, labels]` probabilities on every process. Each row is scored by exactly one of them."""
     stride = accelerator.num_processes
@@ -33,14 +33,7 @@ def measure(
     scores: np.ndarray, gold: np.ndarray, taxonomy: Taxonomy, unseen: np.ndarray, settings: Settings
 ) -> dict[str, float]:
     """Decode as a pipeline with the matcher's `settings` would, and return the metrics and the mean log loss."""
-    predicted = decode(
-        scores,
-        taxonomy,
-        threshold="auto" if settings.threshold is None else settings.threshold,
-        decoding=settings.decoding,
-        rollback_thresholds=settings.rollback_thresholds,
-        multi_label=settings.multi_label,
-    )
+    predicted = decode_as(settings, scores, taxonomy)
     held_out = [taxonomy.ids[i] for i in np.flatnonzero(unseen)] or None
     metrics = compute_metrics(predicted, gold, taxonomy, held_out)
     if (zero_shot := (gold & unseen).any(axis=1)).any():

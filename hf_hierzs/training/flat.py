@@ -9,7 +9,7 @@ from torch import nn
 
 from .config import HierarchyConfig
 from .pairs import as_pairs, path_ends, sample_negatives, sigmoid_loss, softmax_loss
-from .split import Row
+from .split import Example
 from .stage import Batch, StageTrainer
 
 
@@ -53,7 +53,7 @@ class HierarchyTrainer(StageTrainer):
         logits = self.logits(model, rows, as_pairs([candidates] * len(rows))).reshape(len(rows), -1)
         return softmax_loss(logits, candidates, [path_ends(gold, self.taxonomy) for gold in golds])
 
-    def _negatives(self, rows: list[Row]) -> list[np.ndarray]:
+    def _negatives(self, rows: list[Example]) -> list[np.ndarray]:
         return sample_negatives(
             [row["labels"] for row in rows],
             self.taxonomy,
@@ -65,5 +65,5 @@ class HierarchyTrainer(StageTrainer):
             score=self.sampler(rows),
         )
 
-    def _candidates(self, rows: list[Row]) -> np.ndarray:
+    def _candidates(self, rows: list[Example]) -> np.ndarray:
         return np.unique(as_pairs([row["labels"] for row in rows] + self._negatives(rows))[:, 1])

@@ -7,8 +7,8 @@ from typing import Any
 from torch import nn
 from transformers import Pipeline, set_seed
 
-from ..matchers import load_matcher
-from ..matchers.base import Matcher
+from ..models import load_matcher
+from ..models.matcher import Matcher
 from .config import StageConfig
 
 

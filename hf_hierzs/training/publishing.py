@@ -1,14 +1,15 @@
 """Saving and uploading a trained matcher: the model's own files and a card, with no pickle and no stray file."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import HfApi
 from transformers import Trainer
 
-from ..cards import write_model_card
-from ..matchers import saving
+from ..models import hub, saving
+
+# Trainer's names for what goes into a card's front matter, and the Hub's.
+CARD_METADATA = {"language": "language", "license": "license", "tags": "tags", "dataset_tags": "datasets"}
 
 
 class PublishingTrainer(Trainer):
@@ -26,21 +27,20 @@ class PublishingTrainer(Trainer):
         """Write the weights, tokenizer, taxonomy, thresholds and model card."""
         self.check_weights()
         if self.args.should_save:
-            self._write(output_dir or self.args.output_dir)
+            saving.save(self.model.saved_form(), output_dir or self.args.output_dir, repo_id=self.hub_model_id)
         if _internal_call:
             self.accelerator.wait_for_everyone()  # the folder is swapped in whole before others add their files to it
         elif self.args.push_to_hub:
             self.push_to_hub(commit_message="Model save")
 
-    def _write(self, folder: str) -> None:
-        saving.save(
-            self.model, folder, lambda staging: write_model_card(staging, self.model, repo_id=self.hub_model_id)
-        )
-
-    def create_model_card(self, *_: Any, **__: Any) -> None:
-        """Write the card into `output_dir`. What it says comes from the model, so the stock arguments are unused."""
+    def create_model_card(
+        self, language: Any = None, license: Any = None, tags: Any = None, *_: Any, **kwargs: Any
+    ) -> None:
+        """Write the card into `output_dir`. The arguments go into its front matter; the rest comes from the model."""
         if self.is_world_process_zero():
-            write_model_card(self.args.output_dir, self.model, repo_id=self.hub_model_id or self.args.hub_model_id)
+            metadata = _metadata(kwargs | {"language": language, "license": license, "tags": tags})
+            repo_id = self.hub_model_id or self.args.hub_model_id
+            saving.save_card(self.model.saved_form(), self.args.output_dir, repo_id=repo_id, **metadata)
 
     def push_to_hub(
         self,
@@ -49,29 +49,31 @@ class PublishingTrainer(Trainer):
         token: str | None = None,
         revision: str | None = None,
         private: bool | None = None,
-        **_: Any,
+        create_pr: bool = False,
+        commit_description: str | None = None,
+        **kwargs: Any,
     ) -> Any:
-        """Upload the model to `args.hub_model_id`. Nothing else in `output_dir` goes with it."""
+        """Upload the model to `args.hub_model_id`. Nothing else in `output_dir` goes with it.
+
+        `kwargs` are those of `create_model_card`.
+        """
         self.check_weights()
         self.callback_handler.on_push_begin(self.args, self.state, self.control)
         if not self.is_world_process_zero():
             return None
         if self.hub_model_id is None:
             self.init_hf_repo(token=token, private=private)
-        api = HfApi(token=token or self.args.hub_token)
-        staging = tempfile.TemporaryDirectory()
-        self._write(staging.name)
-
-        def upload() -> Any:
-            with staging:
-                return api.upload_folder(
-                    repo_id=self.hub_model_id,
-                    folder_path=staging.name,
-                    commit_message=commit_message,
-                    revision=revision or self.args.hub_revision,
-                )
-
-        return upload() if blocking else api.run_as_future(upload)
+        return hub.push(
+            self.model.saved_form(),
+            self.hub_model_id,
+            commit_message=commit_message,
+            commit_description=commit_description,
+            token=token or self.args.hub_token,
+            revision=revision or self.args.hub_revision,
+            create_pr=create_pr,
+            run_as_future=not blocking,
+            **_metadata(kwargs),
+        )
 
     def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
         # The stock method would upload weights without their taxonomy, and a pickle of the arguments.
@@ -88,3 +90,7 @@ class PublishingTrainer(Trainer):
                 commit_message=f"{message}, checkpoint",
                 revision=self.args.hub_revision,
             )
+
+
+def _metadata(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {key: arguments[name] for name, key in CARD_METADATA.items() if name in arguments}

@@ -11,12 +11,12 @@ import torch
 from huggingface_hub import create_repo
 from transformers import EarlyStoppingCallback
 
-from ..cards import record_results, record_stage
 from ..data.bundle import dataset_taxonomy, dataset_unseen, hub_errors, is_dataset, split_names
 from ..fitting import fit
-from ..matchers import Matcher
-from ..matchers.runtime import fastest_dtype
-from ..matchers.saving import check_free
+from ..models import Matcher
+from ..models.card import record_results, record_stage
+from ..models.encoders.runtime import fastest_dtype
+from ..models.saving import check_free
 from ..pipeline import ZeroShotHierarchicalPipeline
 from ..scoring import probabilities
 from ..taxonomy import Taxonomy
@@ -26,7 +26,7 @@ from .evaluation import measure
 from .flat import HierarchyTrainer
 from .preparing import training_matcher
 from .rlhr import RLHRTrainer
-from .split import Row, gold_matrix, read_split
+from .split import Example, gold_matrix, read_split
 from .stage import StageTrainer
 
 Texts = list[tuple[str, list[str]]]
@@ -195,17 +195,17 @@ def _fitted(trainer: StageTrainer, with_thresholds: bool) -> tuple[Matcher, dict
     """Fit the trained matcher on the rows that it was trained on, and measure the result."""
     taxonomy, rows = trainer.taxonomy, trainer.eval_dataset
 
-    def named(rows: list[Row]) -> Texts:
+    def named(rows: list[Example]) -> Texts:
         return [(row["text"], [taxonomy.ids[label] for label in row["labels"]]) for row in rows]
 
     classify = ZeroShotHierarchicalPipeline(model=trainer.model, taxonomy=taxonomy, device=trainer.args.device)
     matcher = fit(classify, train=named(trainer.train_dataset), validation=rows and named(rows)).model
-    record_stage(matcher, {"stage": "fit", "texts": len(trainer.train_dataset)})
+    record_stage(matcher.config, {"stage": "fit", "texts": len(trainer.train_dataset)})
     if not with_thresholds:
         matcher.update(threshold=None, rollback_thresholds=None)
     if not rows:
         return matcher, {}
     scores = probabilities(matcher, [row["text"] for row in rows], taxonomy)
     metrics = measure(scores, gold_matrix(rows, taxonomy), taxonomy, trainer.unseen, matcher.settings)
-    record_results(matcher, metrics, num_texts=len(rows), tuned=True)
+    record_results(matcher.saved_form(), metrics, num_texts=len(rows), tuned=True)
     return matcher, metrics

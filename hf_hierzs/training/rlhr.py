@@ -1,5 +1,6 @@
 """The RLHR stage: policy gradient over paths from the root (Liu et al. 2021)."""
 
+import math
 import warnings
 from typing import Any
 
@@ -10,7 +11,8 @@ from torch import nn
 from transformers import TrainerCallback
 from transformers.trainer_callback import ExportableState
 
-from ..tuning import calibrate
+from ..fitting.calibration import calibrate
+from ..scoring.link import apply_link
 from .config import RLHRConfig
 from .pairs import as_pairs, sample_negatives
 from .rollouts import credit, policy_loss, reward, sample_paths
@@ -69,7 +71,7 @@ class RLHRTrainer(StageTrainer):
 
     def _calibrate_link(self) -> None:
         """Fit the link's scale and shift to pairs like the flat stage's, or rollouts might never leave the root."""
-        rows = self.train_dataset[:: -(-len(self.train_dataset) // CALIBRATION_TEXTS)]
+        rows = self.train_dataset[:: math.ceil(len(self.train_dataset) / CALIBRATION_TEXTS)]
         golds, score = [row["labels"] for row in rows], self.sampler(rows)
         rngs, count, seen = self.generators(rows), CALIBRATION_NEGATIVES, ~self.unseen
         negatives = sample_negatives(
@@ -77,7 +79,9 @@ class RLHRTrainer(StageTrainer):
         )
         pairs = as_pairs([[*gold, *wrong] for gold, wrong in zip(golds, negatives, strict=True)])
         logits, right = logit(score(pairs).clip(1e-15, 1 - 1e-15)), gold_matrix(rows, self.taxonomy)[*pairs.T]
-        self.model.update(link=calibrate(self.model.settings.link, lambda link: link(logits, self.taxonomy), right))
+        self.model.update(
+            link=calibrate(self.model.settings.link, lambda link: apply_link(link, logits, self.taxonomy), right)
+        )
 
     @property
     def _rewards(self) -> RewardBaseline:

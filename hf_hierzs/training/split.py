@@ -9,7 +9,7 @@ from ..data.bundle import is_dataset, split_names
 from ..data.examples import Examples, read_examples, read_unseen
 from ..taxonomy import Taxonomy
 
-Row = dict[str, Any]  # "text", "labels" (indices, with ancestors) and "row" (its position, which seeds its draws)
+Example = dict[str, Any]  # "text", "labels" (indices, with ancestors) and "row" (its position, which seeds its draws)
 SET_NAMES = {"train": "training", "validation": "validation", "test": "test"}
 
 
@@ -30,7 +30,7 @@ def read_split(source: Any, taxonomy: Taxonomy, split: str, **options: Any) -> E
         raise ValueError(f"The {SET_NAMES[split]} set: {error}") from None
 
 
-def read_rows(source: Any, taxonomy: Taxonomy, split: str) -> list[Row]:
+def read_rows(source: Any, taxonomy: Taxonomy, split: str) -> list[Example]:
     """Read and check anything that `read_examples` takes. Blank texts are left out, with a warning."""
     examples, name = read_split(source, taxonomy, split), SET_NAMES[split]
     rows = [
@@ -45,7 +45,7 @@ def read_rows(source: Any, taxonomy: Taxonomy, split: str) -> list[Row]:
     return rows
 
 
-def seen_rows(rows: list[Row], unseen: np.ndarray) -> list[Row]:
+def seen_rows(rows: list[Example], unseen: np.ndarray) -> list[Example]:
     """Drop the training rows that have an unseen label, and say how many they were."""
     kept = [row for row in rows if not unseen[row["labels"]].any()]
     if not kept:
@@ -57,7 +57,7 @@ def seen_rows(rows: list[Row], unseen: np.ndarray) -> list[Row]:
     return kept
 
 
-def gold_matrix(rows: list[Row], taxonomy: Taxonomy) -> np.ndarray:
+def gold_matrix(rows: list[Example], taxonomy: Taxonomy) -> np.ndarray:
     """Return the rows' labels as a boolean `[texts, labels]` array."""
     gold = np.zeros((len(rows), len(taxonomy)), dtype=bool)
     for marks, row in zip(gold, rows, strict=True):

@@ -10,20 +10,20 @@ from torch import nn
 from transformers import EvalPrediction
 from transformers.trainer_utils import EvalLoopOutput, PredictionOutput, TrainOutput
 
-from ..cards import record_results, record_stage
+from ..fitting.calibration import tune_thresholds
+from ..models.card import record_results, record_stage
 from ..taxonomy import Taxonomy
-from ..tuning import tune_thresholds
 from .checkpoints import check_resumable, last_checkpoint, record_rows, rows_digest, warn_if_rows_changed
 from .config import StageConfig
 from .evaluation import check_metric, measure, shared_scores
 from .preparing import adjusted, shortened, training_matcher
 from .publishing import PublishingTrainer
-from .split import Row, gold_matrix, read_rows, seen_rows, unseen_mask
+from .split import Example, gold_matrix, read_rows, seen_rows, unseen_mask
 
 Batch = dict[str, Any]  # "rows", and whatever a stage adds
 
 
-def collate(rows: list[Row]) -> Batch:
+def collate(rows: list[Example]) -> Batch:
     """Matchers tokenize for themselves, once the pairs are known."""
     return {"rows": rows}
 
@@ -77,7 +77,7 @@ class StageTrainer(PublishingTrainer):
             matcher.taxonomy = self.taxonomy
         super().__init__(matcher, args, collate, rows, eval_rows, matcher.tokenizer, **kwargs)
         self._scores_finite = True
-        self._tuned_on: list[Row] | None = None
+        self._tuned_on: list[Example] | None = None
 
     def _check(self, args: Any, kwargs: dict[str, Any]) -> None:
         if not isinstance(args, self.config_class):
@@ -107,7 +107,7 @@ class StageTrainer(PublishingTrainer):
         """
         raise NotImplementedError
 
-    def logits(self, model: nn.Module, rows: list[Row], pairs: np.ndarray | torch.Tensor) -> torch.Tensor:
+    def logits(self, model: nn.Module, rows: list[Example], pairs: np.ndarray | torch.Tensor) -> torch.Tensor:
         """Score (text, label) pairs through the wrapped model, with gradients."""
         with shortened(self.model, self.args.train_max_length):
             logits = model(texts=[row["text"] for row in rows], taxonomy=self.taxonomy, pairs=torch.as_tensor(pairs))
@@ -118,7 +118,7 @@ class StageTrainer(PublishingTrainer):
         link = self.model.settings.link
         return link.scale * logits + link.shift if link.kind == "sigmoid" else logits
 
-    def sampler(self, rows: list[Row]) -> Callable[[np.ndarray], np.ndarray]:
+    def sampler(self, rows: list[Example]) -> Callable[[np.ndarray], np.ndarray]:
         """Return a function from pairs to sigmoid scores, for choosing what to train on: no gradient, no dropout."""
         scorer = None
 
@@ -127,7 +127,7 @@ class StageTrainer(PublishingTrainer):
             training = self.model.training
             self.model.eval()
             with torch.no_grad(), self.accelerator.autocast(), shortened(self.model, self.args.train_max_length):
-                scorer = scorer or self.model.scorer([row["text"] for row in rows], self.taxonomy)
+                scorer = scorer or self.model.training_scorer([row["text"] for row in rows], self.taxonomy)
                 logits = scorer(torch.as_tensor(pairs))
             self.model.train(training)
             scores = self._calibrated(logits.cpu().double()).sigmoid().numpy()  # MPS has no float64
@@ -137,7 +137,7 @@ class StageTrainer(PublishingTrainer):
 
         return score
 
-    def generators(self, rows: list[Row]) -> list[np.random.Generator]:
+    def generators(self, rows: list[Example]) -> list[np.random.Generator]:
         """One generator for each text, so that its draws depend on neither its batch, its process nor a restart."""
         return [np.random.default_rng([self.args.seed, self.state.global_step, row["row"]]) for row in rows]
 
@@ -195,7 +195,7 @@ class StageTrainer(PublishingTrainer):
             self.model.eval()
         self.check_weights()
         output.metrics["train_dropped_rows"] = self.num_dropped
-        record_stage(self.model, self._summary())
+        record_stage(self.model.config, self._summary())
         if self.eval_dataset is not None and self.args.tune_thresholds:
             self.tune_thresholds()
         return output
@@ -216,13 +216,13 @@ class StageTrainer(PublishingTrainer):
         self._record(metrics, rows)
         return metrics
 
-    def _record(self, metrics: dict[str, float], rows: list[Row]) -> None:
+    def _record(self, metrics: dict[str, float], rows: list[Example]) -> None:
         """Keep figures for the model card, unless the saved model would classify in another way than was measured."""
         model, settings = self.model, self.model.settings
         if self.taxonomy == model.taxonomy and model.reranker is None and not (settings.within or settings.exclude):
-            record_results(model, metrics, num_texts=len(rows), tuned=rows is self._tuned_on)
+            record_results(model.saved_form(), metrics, num_texts=len(rows), tuned=rows is self._tuned_on)
 
-    def _eval_rows(self, dataset: Any, split: str = "validation") -> list[Row]:
+    def _eval_rows(self, dataset: Any, split: str = "validation") -> list[Example]:
         if dataset is None and self.eval_dataset is None:
             raise ValueError("There is nothing to evaluate on. Give the trainer, or this call, an `eval_dataset`.")
         own = dataset is None or dataset is self.eval_dataset

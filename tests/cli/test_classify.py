@@ -83,7 +83,7 @@ def test_csv_goes_to_standard_output_as_csv(flags, capsys):
         (["in.csv", "--output", "shops.json"], "is the taxonomy"),
         (["in.csv", "--output", "in.csv/out.csv"], "is not a folder"),
         (["in.csv", "--resume"], "--resume needs --output"),
-        (["in.csv", "--threshold", "7"], "not a number from 0 to 1"),
+        (["in.csv", "--threshold", "7"], "a number from 0 to 1, not 7"),
         (["in.csv", "--device", "abacus"], "'abacus' cannot be used here"),
         (["in.csv", "--model", "./absent"], "no model folder ./absent"),
         (["in.csv", "--model", "models/new/absent"], "no model folder models/new/absent"),

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from hf_hierzs.batch.predictions import read_predictions
 from hf_hierzs.data.examples import Examples, read_examples, read_unseen
-from hf_hierzs.labeling.predictions import read_predictions
 from hf_hierzs.taxonomy import Label, Taxonomy
 
 STORE = Taxonomy(

@@ -38,7 +38,7 @@ def test_an_interruption_between_the_two_renames_restores_the_old_folder(model, 
     rename = Path.rename
 
     def interrupted(self, target):
-        if self.name.startswith(".tmp-"):
+        if self.parent.name.startswith(".tmp-"):
             raise KeyboardInterrupt
         return rename(self, target)
 

@@ -15,6 +15,8 @@ from unittest import mock
 import pandas as pd
 import torch
 import transformers
+from hf_hierzs.arguments import CHECKS
+from hf_hierzs.labeling.journal import Journal
 from released import surface
 from released.cases import (
     CALLS,
@@ -33,9 +35,7 @@ from transformers import pipeline
 
 import hf_hierzs
 from hf_hierzs import HierarchyConfig, HierarchyTrainer, RLHRConfig, RLHRTrainer, Taxonomy, fit
-from hf_hierzs.arguments import CHECKS
 from hf_hierzs.cli.main import COMMANDS, main
-from hf_hierzs.labeling.journal import Journal
 
 SIZE = 16
 TAXONOMY = [

@@ -1,6 +1,6 @@
 import pytest
 
-from hf_hierzs.matchers import load_matcher
+from hf_hierzs.models import load_matcher
 from hf_hierzs.training import HierarchyConfig, HierarchyTrainer, RLHRConfig, RLHRTrainer
 
 TOPICS = {

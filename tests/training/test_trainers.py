@@ -15,8 +15,8 @@ from transformers import (
 )
 
 from hf_hierzs import fit
-from hf_hierzs.links import Link
-from hf_hierzs.matchers import load_matcher
+from hf_hierzs.models import load_matcher
+from hf_hierzs.scoring.link import Link
 from hf_hierzs.training import HierarchyConfig, HierarchyTrainer, RLHRConfig
 
 TASK = "zero-shot-hierarchical-classification"
@@ -149,14 +149,14 @@ def test_a_trained_cross_encoder_is_a_plain_transformers_model(build, request, t
 def test_an_unseen_label_is_never_scored_in_training(build, sigmoid_embedding, shops, monkeypatch, stage, options):
     with pytest.warns(UserWarning, match="Dropped 6 of 18 training rows"):
         trainer = build(stage, sigmoid_embedding, unseen=["Restaurants"], num_train_epochs=3, **options)
-    asked, scorer = set(), trainer.model.scorer
+    asked, scorer = set(), trainer.model.training_scorer
 
     def spy(texts, taxonomy):
         assert not any("fish" in text or "cheese" in text for text in texts)
         score = scorer(texts, taxonomy)
         return lambda pairs: (asked.update(pairs[:, 1].tolist()), score(pairs))[1]
 
-    monkeypatch.setattr(trainer.model, "scorer", spy)
+    monkeypatch.setattr(trainer.model, "training_scorer", spy)
     assert trainer.train().metrics["train_dropped_rows"] == 6
     assert {shops.ids[label] for label in asked} == set(shops) - {"Restaurants", "Pizza", "Sushi"}
 
@@ -227,7 +227,7 @@ def test_resuming_with_other_rows_is_pointed_out(build, tiny_nli, texts, recwarn
 def test_evaluation_shows_its_progress_and_scores_each_part(build, tiny_nli, texts, capsys, monkeypatch):
     whole = build("flat", tiny_nli).predict(texts).predictions
     assert "Evaluating" not in capsys.readouterr().err
-    monkeypatch.setattr("hf_hierzs.scoring.REPORTED_PAIRS", 50)
+    monkeypatch.setattr("hf_hierzs.scoring.route.REPORTED_PAIRS", 50)
     in_parts = build("flat", tiny_nli, disable_tqdm=False).predict(texts).predictions
     assert "Evaluating" in capsys.readouterr().err
     assert in_parts == pytest.approx(whole, abs=0.05)

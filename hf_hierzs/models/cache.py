@@ -1,0 +1,65 @@
+"""Values computed from a model's weights, kept until those change."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import torch
+from torch import nn
+
+T = TypeVar("T")
+
+
+class _Entry:
+    """A value that is made once. Only the threads that want this value wait for it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._is_made = False
+        self._value: Any = None
+
+    def get(self, make: Callable[[], T]) -> T:
+        with self._lock:
+            if not self._is_made:
+                self._value = make()
+                self._is_made = True
+            return self._value
+
+
+class WeightCache:
+    """Shared by threads. A copy or a pickle of it starts empty."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._stamp: Any = None
+        self._groups: dict[str, OrderedDict[Hashable, _Entry]] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return WeightCache, ()
+
+    def refresh(self, module: nn.Module) -> None:
+        """Forget everything if the weights of `module` have changed or moved since the last call."""
+        tensors = [*module.parameters(), *module.buffers()]
+        # Fused optimisers and writes through `.data` leave the version counter alone, so a sample is compared too.
+        sample = torch.cat([tensor.detach().flatten()[-4:].float() for tensor in tensors])
+        versions = [(tensor.data_ptr(), 0 if tensor.is_inference() else tensor._version) for tensor in tensors]
+        stamp = (versions, sample.cpu().numpy().tobytes())
+        with self._lock:
+            if stamp != self._stamp:
+                self._stamp = stamp
+                self._groups = {}
+
+    def forget(self, group: str) -> None:
+        with self._lock:
+            self._groups.pop(group, None)
+
+    def get(self, group: str, key: Hashable, make: Callable[[], T], keep: int = 4) -> T:
+        """Return the value under `key`, made if need be. A group holds the `keep` values that were last used."""
+        with self._lock:
+            entries = self._groups.setdefault(group, OrderedDict())
+            entry = entries.setdefault(key, _Entry())
+            entries.move_to_end(key)
+            while len(entries) > keep:
+                entries.popitem(last=False)
+        return entry.get(make)

@@ -1,0 +1,47 @@
+"""All that only models of format 1 need. Nothing here may change."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+# The recipe that format 1 gave a checkpoint, after its two cosine numbers. The order is part of a fingerprint.
+SAVED_NUMBERS = {
+    "path_weight": 2.5,
+    "mention_bonus": 0.18,
+    "inner_penalty": 0.03,
+    "origin": 0.25,
+    "temperature": 0.05,
+    "subject_shift": 0.16,
+    "topic_margin": 0.07,
+    "topic_floor": 0.19,
+    "filler_margin": 0.2,
+    "key_sentence_floor": 0.35,
+    "blank_floor": 0.25,
+    "blank_penalty": 0.5,
+    "blanks": (".", "?", "-", "ok", "hi", "test", "none", "thanks", "xyz", "123", "it", "sdfg hjkl"),
+}
+# What format 1 had in its code rather than in its files.
+IMPLIED_NUMBERS = {
+    "max_synonyms": 16,
+    "mention_pair_weight": 0.5,
+    "mention_power": 3.0,
+    "mention_full_length": 16,
+    "shift_length_power": 0.7,
+    "shift_length_bounds": (45, 400),
+    "min_passage_tokens": 4,
+    "max_topics": 4,
+    "long_text_windows": 2,
+    "opening_emphasis": 8.0,
+    "opening_tokens": 12.0,
+}
+# As a reranker it read a text as one topic, and did not mark a blank one down.
+WHOLE_TEXT = {"topic_margin": math.inf, "filler_margin": math.inf, "key_sentence_floor": -math.inf, "blank_penalty": 0}
+
+
+def is_format_1(recipe: Mapping[str, Any]) -> bool:
+    return recipe.keys() == {"cosine_factor", "cosine_offset", *SAVED_NUMBERS}
+
+
+def recipe_for(recipe: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the recipe that format 1 gave the checkpoint that now gets `recipe`."""
+    return {"cosine_factor": recipe["cosine_factor"], "cosine_offset": recipe["cosine_offset"], **SAVED_NUMBERS}

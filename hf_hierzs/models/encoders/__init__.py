@@ -1,0 +1,1 @@
+"""Tokens, batches, precision and engines: what turns strings into vectors."""

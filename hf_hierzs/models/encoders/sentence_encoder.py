@@ -1,0 +1,105 @@
+"""Strings to unit vectors, as sentence-transformers gives them."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, Literal
+
+import torch
+
+from . import phrase_store
+from .pooling import Pooling
+from .runtime import Runtime
+from .token_encoder import Reduce, TokenEncoder
+from .tokens import Framed
+
+MAX_CACHED_PHRASES = 200_000
+
+Side = Literal["text", "label"]
+"""Picks the checkpoint's prompt."""
+
+
+class SentenceEncoder:
+    """`options` are those that `pooling.read_modules` found in the checkpoint."""
+
+    def __init__(self, token_encoder: TokenEncoder, options: Mapping[str, Any]) -> None:
+        self.token_encoder = token_encoder
+        self.tokens = token_encoder.tokens
+        self.cache = token_encoder.cache
+        self.options = options
+        self.pooling = Pooling(token_encoder.backbone.config.hidden_size, options)
+
+    def capacity(self, side: Side) -> int:
+        """Return how many of a text's own tokens fit in a window."""
+        return self.token_encoder.window - self.tokens.specials(1) - len(self._prompt(side))
+
+    def spelled(self, texts: Sequence[str], side: Side) -> list[str]:
+        """Return the texts as they are tokenised. A prompt's final space belongs to the word after it."""
+        prompt = self.options[f"{side}_prompt"]
+        space = prompt[len(prompt.rstrip(" ")) :]
+        return [space + (text.lower() if self.options["lowercase"] else text).strip() for text in texts]
+
+    def token_ids(self, texts: Sequence[str], side: Side, limit: int | None = None) -> list[list[int]]:
+        """Return the tokens of each text's first window, `limit` at most."""
+        capacity = self.capacity(side)
+        return self.tokens.ids(self.spelled(texts, side), min(limit or capacity, capacity))
+
+    def encode(self, texts: Sequence[str], side: Side, runtime: Runtime) -> torch.Tensor:
+        """Return the vectors of the first window of each text."""
+        return self.encode_ids(self.token_ids(texts, side), side, runtime)
+
+    def encode_ids(self, token_ids: Sequence[list[int]], side: Side, runtime: Runtime) -> torch.Tensor:
+        return self.token_encoder.run(self._framed(token_ids, side), self._pool(side), runtime)
+
+    def encode_ids_for_training(self, token_ids: Sequence[list[int]], side: Side) -> torch.Tensor:
+        return self.token_encoder.run_for_training(self._framed(token_ids, side), self._pool(side))
+
+    def encode_phrases(self, phrases: Sequence[str], runtime: Runtime) -> torch.Tensor:
+        """Return the vectors of label phrases, encoding only those that these weights have not met."""
+        known: dict[str, torch.Tensor] = self.cache.get("phrases", runtime.dtype, dict)
+        if len(known) > MAX_CACHED_PHRASES + len(phrases):
+            self.cache.forget("phrases")
+        # Sorted, so that the order of the labels cannot change a batch, and with it the rounding.
+        if new := sorted({phrase for phrase in phrases if phrase not in known}):
+            for phrase, vector in zip(new, self._stored_or_encoded(new, runtime), strict=True):
+                known.setdefault(phrase, vector)  # another thread may have been quicker
+        return torch.stack([known[phrase] for phrase in phrases])
+
+    def _stored_or_encoded(self, phrases: list[str], runtime: Runtime) -> torch.Tensor:
+        if not (runtime.stores_labels and phrase_store.is_wanted(phrases)):
+            return self.encode(phrases, "label", runtime)
+
+        def encode(missing: list[str]) -> torch.Tensor:
+            # An engine has its own copy of the weights, and `refresh` can miss an edit that the hash sees.
+            self.cache.forget("engines")
+            return self.encode(missing, "label", runtime)
+
+        vectors = phrase_store.encode_missing(self._content_hash(runtime), phrases, encode)
+        return torch.stack(vectors).to(self.token_encoder.device)
+
+    def _content_hash(self, runtime: Runtime) -> str:
+        """Hash all that decides a label phrase's vector."""
+        backbone, device = self.token_encoder.backbone, self.token_encoder.device
+        description = (
+            {key: value for key, value in backbone.config.to_diff_dict().items() if not key.startswith("hierzs")},
+            [self.options[key] for key in ("lowercase", "label_prompt", "include_prompt", "pooling", "layers")],
+            (self.token_encoder.window, self.tokens.backend.to_str()),
+            (device.type, runtime.compute_dtype(device)),
+        )
+        return phrase_store.content_hash(description, [*backbone.parameters(), *self.pooling.parameters()])
+
+    def _framed(self, token_ids: Sequence[list[int]], side: Side) -> list[Framed]:
+        prompt = self._prompt(side)
+        return [self.tokens.frame(prompt + ids or [self.tokens.pad_id]) for ids in token_ids]
+
+    def _pool(self, side: Side) -> Reduce:
+        prompt = self._prompt(side)
+        if not prompt or self.options["include_prompt"]:
+            return self.pooling
+        framed_marker, _ = self.tokens.frame([-1])
+        leading_specials = framed_marker.index(-1)
+        return partial(self.pooling, skip=leading_specials + len(prompt))
+
+    def _prompt(self, side: Side) -> list[int]:
+        prompt = self.options[f"{side}_prompt"].rstrip(" ")
+        prompt = prompt.lower() if self.options["lowercase"] else prompt
+        return self.tokens.ids([prompt], self.token_encoder.window // 2)[0] if prompt else []

@@ -1,0 +1,88 @@
+"""Tokenising each string once, and assembling model inputs from the pieces."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from tokenizers import Encoding, Tokenizer
+
+# No vocabulary averages this many characters a token, so a huge text can be cut before it is tokenised.
+CHARACTERS_A_TOKEN = 32
+
+Framed = tuple[list[int], list[int]]
+"""A sequence's token ids and token types, with the model's special tokens."""
+
+
+class Tokens:
+    """A private copy of a tokenizer that never truncates or pads, and so is safe to share among threads."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        if getattr(tokenizer, "backend_tokenizer", None) is None:
+            raise ValueError(f"{type(tokenizer).__name__} is not a fast tokenizer. Choose a model with tokenizer.json.")
+        self.backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+        self.backend.no_truncation()
+        self.backend.no_padding()
+        self.model_max_length = tokenizer.model_max_length
+        self.pad_id = tokenizer.pad_token_id or 0
+        self.with_types = "token_type_ids" in tokenizer.model_input_names
+
+    def encodings(self, texts: Sequence[str], limit: int) -> list[Encoding]:
+        """Tokenise, with offsets and without special tokens, enough of each text for `limit` tokens."""
+        return self.backend.encode_batch(_heads(texts, limit), add_special_tokens=False)
+
+    def ids(self, texts: Sequence[str], limit: int) -> list[list[int]]:
+        """Return each text's first `limit` tokens, without special ones."""
+        encodings = self.backend.encode_batch_fast(_heads(texts, limit), add_special_tokens=False)
+        return [encoding.ids[:limit] for encoding in encodings]
+
+    def exceed(self, texts: Sequence[str], limit: int) -> list[bool]:
+        """Say for each text whether it has more than `limit` tokens."""
+        over = [len(text) > limit * CHARACTERS_A_TOKEN for text in texts]
+        unsure = [i for i, text in enumerate(texts) if not over[i] and len(text.encode()) >= limit]
+        for i, ids in zip(unsure, self.ids([texts[i] for i in unsure], limit + 1), strict=True):
+            over[i] = len(ids) > limit
+        return over
+
+    def frame(self, *sequences: list[int]) -> Framed:
+        """Put the model's special tokens around one sequence, or a pair."""
+        ids: list[int] = []
+        types: list[int] = []
+        for sequence, token, token_type in self._templates[len(sequences) - 1]:
+            piece = [token] if sequence is None else sequences[sequence]
+            ids += piece
+            types += [token_type] * len(piece)
+        return ids, types
+
+    def specials(self, sequences: int) -> int:
+        """Return how many special tokens `frame` adds to so many sequences."""
+        return sum(sequence is None for sequence, _, _ in self._templates[sequences - 1])
+
+    @cached_property
+    def _templates(self) -> list[list[tuple[int | None, int, int]]]:
+        templates = []
+        for probe in (self.backend.encode("a"), self.backend.encode("a", "b")):
+            template: list[tuple[int | None, int, int]] = []
+            sequences = 0
+            for i, special in enumerate(probe.special_tokens_mask):
+                if special:
+                    template.append((None, probe.ids[i], probe.type_ids[i]))
+                elif not template or template[-1][0] is None or probe.sequence_ids[i] != probe.sequence_ids[i - 1]:
+                    template.append((sequences, 0, probe.type_ids[i]))
+                    sequences += 1
+            templates.append(template)
+        return templates
+
+    def pad(self, sequences: Sequence[Framed], device: torch.device) -> dict[str, torch.Tensor]:
+        """Return the inputs of a Transformers model, padded on the right."""
+        arrays = np.zeros((3, len(sequences), max(len(ids) for ids, _ in sequences)), dtype=np.int64)
+        arrays[0] = self.pad_id
+        for i, (ids, types) in enumerate(sequences):
+            arrays[0, i, : len(ids)], arrays[1, i, : len(ids)], arrays[2, i, : len(ids)] = ids, 1, types
+        names = ("input_ids", "attention_mask", "token_type_ids")[: 2 + self.with_types]
+        return dict(zip(names, torch.from_numpy(arrays).to(device), strict=False))
+
+
+def _heads(texts: Sequence[str], limit: int) -> list[str]:
+    return [text[: limit * CHARACTERS_A_TOKEN] for text in texts]

@@ -1,0 +1,201 @@
+"""The interface that every kind of model stands behind."""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import nn
+from transformers import PreTrainedModel
+
+from ..taxonomy import Taxonomy
+from . import hub, saving
+from .cache import WeightCache
+from .encoders.runtime import Runtime
+from .encoders.tokens import Tokens
+from .saved_model import SavedModel
+from .saved_settings import Settings
+
+PairScorer = Callable[[torch.Tensor], torch.Tensor]
+"""Maps `[pairs, 2]` of (text, label) indices to their logits."""
+
+
+class Logits(NamedTuple):
+    """A text has one topic or, if a model reads its parts apart, several."""
+
+    values: np.ndarray
+    """`[topics, labels]`, with NaN for a label that was not scored."""
+    owners: np.ndarray
+    """The index of each topic's text, in rising order."""
+
+    @classmethod
+    def of_texts(cls, values: torch.Tensor) -> Self:
+        """Wrap `[texts, labels]` logits, each text being one topic."""
+        return cls(values.float().cpu().numpy(), np.arange(len(values)))
+
+
+class Matcher(PreTrainedModel):
+    """A model that gives a logit for each text and label. A pair's logit never depends on the other pairs.
+
+    A kind implements `logits`, `training_scorer`, `head_parameters`, and a constructor that rebuilds its modules from a
+    config, a tokenizer and `options`: the JSON values, besides the weights, that its scores depend on.
+    """
+
+    kind: ClassVar[str]
+    one_pass: ClassVar[bool] = True
+    """Whether all labels cost one pass over the text, rather than one pass each."""
+    has_fixed_labels: ClassVar[bool] = False
+    training_defaults: ClassVar[dict[str, Any]] = {}
+    default_max_length: ClassVar[int] = 8192
+    loader: ClassVar[Callable[..., Any]]
+    """Set by `loading`, which knows the kinds."""
+
+    # The wrapped model has made these choices already.
+    _supports_sdpa = _supports_flash_attn = _supports_flex_attn = True
+
+    def __init__(self, config: Any, tokenizer: Any, options: Mapping[str, Any]) -> None:
+        super().__init__(config)
+        self.tokenizer = tokenizer
+        self.tokens = Tokens(tokenizer)
+        self.options = dict(options)
+        self.settings = Settings()
+        self.taxonomy: Taxonomy | None = None
+        # The taxonomy whose labels have weights of their own in this model, if any do.
+        self.learned: Taxonomy | None = None
+        self.reranker: Matcher | None = None
+        self.cache = WeightCache()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # A reranker travels with the model, but its weights are its own.
+        if name == "reranker":
+            self.__dict__[name] = value
+        else:
+            super().__setattr__(name, value)
+
+    @classmethod
+    def from_checkpoint(cls, checkpoint: Any, **options: Any) -> Self:
+        """Build this kind from a `Checkpoint` that was not saved by this package."""
+        raise NotImplementedError
+
+    def logits(
+        self,
+        texts: Sequence[str],
+        taxonomy: Taxonomy,
+        settings: Settings,
+        runtime: Runtime,
+        wanted: np.ndarray | None = None,
+    ) -> Logits:
+        """Score `texts` for classifying, fitting or reranking. This may use caches, and gives no gradient.
+
+        `wanted` marks the `[texts, labels]` that the caller needs. A kind may leave the others unscored.
+        """
+        raise NotImplementedError
+
+    def training_scorer(self, texts: Sequence[str], taxonomy: Taxonomy) -> PairScorer:
+        """Return a function that scores pairs of these texts and labels with the weights themselves.
+
+        It honours the gradient mode and the dropout. A label that the model cannot score gets NaN.
+        """
+        raise NotImplementedError
+
+    def forward(self, texts: Sequence[str], taxonomy: Taxonomy, pairs: torch.Tensor | None = None) -> torch.Tensor:
+        """Return the training logits of `pairs`, or `[texts, labels]` for all of them."""
+        if pairs is None:
+            everything = torch.cartesian_prod(torch.arange(len(texts)), torch.arange(len(taxonomy)))
+            return self.training_scorer(texts, taxonomy)(everything).view(len(texts), len(taxonomy))
+        if not len(pairs):
+            # Distributed training needs a gradient even when there is nothing to score.
+            return self.training_scorer(["."], taxonomy)(pairs.new_zeros((1, 2)))[:0]
+        return self.training_scorer(texts, taxonomy)(pairs)
+
+    def head_parameters(self) -> Iterator[nn.Parameter]:
+        """Yield the parameters that were not pretrained, and so want a higher learning rate."""
+        raise NotImplementedError
+
+    def prepare_for_training(self, taxonomy: Taxonomy, label_sets: Sequence[Sequence[int]], link: str) -> None:
+        """Get ready to learn `label_sets`, the label indices of each training text, under this kind of link."""
+        self.update(link=link, target_precision=None, rename=())
+
+    def check_usable(self) -> None:
+        """Raise a ValueError if this model would classify at random."""
+        if not self.options.get("trained", True):
+            raise ValueError("This model's head was never trained. Train it first, with `hierzs train` or a trainer.")
+
+    def check_labels(self, changes: Mapping[str, list[str]]) -> None:
+        """Object, if this kind must, to the labels `kept`, `added` and `dropped` since `learned`."""
+
+    def update(self, **fields: Any) -> None:
+        """Change fields of `settings`."""
+        self.settings = self.settings.updated(**fields)
+
+    def limit(self, settings: Settings | None = None) -> int:
+        """Return how many tokens of a text are read."""
+        return (settings or self.settings).max_length or self.default_max_length
+
+    @property
+    def max_length(self) -> int:
+        return self.limit()
+
+    def viewed_with(self, settings: Settings, taxonomy: Taxonomy | None, reranker: "Matcher | None") -> Self:
+        """Return a shallow copy that shares these weights but has the settings, taxonomy and reranker given."""
+        view = copy.copy(self)
+        view.settings = settings
+        view.taxonomy = taxonomy
+        view.reranker = reranker
+        return view
+
+    def as_reranker(self) -> Self:
+        """Return the model as it gives a second opinion."""
+        return self
+
+    def as_format_1(self) -> Self:
+        """Return the model that the same checkpoint gave under format 1, to finish a job that was begun then."""
+        return self
+
+    def saved_form(self) -> SavedModel:
+        """Return all that is saved of this model. A reranker is saved without a taxonomy or reranker of its own."""
+        reranker = self.reranker and self.reranker.viewed_with(self.reranker.settings, None, None).saved_form()
+        return SavedModel(
+            kind=self.kind,
+            config=self.config,
+            tokenizer=self.tokenizer,
+            weights=self.state_dict(),
+            options=self.options,
+            settings=self.settings.updated(max_length=self.max_length),
+            taxonomy=self.taxonomy,
+            learned=self.learned,
+            reranker=reranker,
+            has_fixed_labels=self.has_fixed_labels,
+            tags=tuple(self.model_tags or ()),
+        )
+
+    def save_pretrained(self, save_directory: Any, is_main_process: bool = True, **_: Any) -> None:
+        """Write weights, tokenizer, taxonomy, settings and card. An interrupted save leaves the old model whole."""
+        if is_main_process:
+            saving.save(self.saved_form(), save_directory)
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> Any:
+        """Upload what `save_pretrained` writes. `options` are those of `hub.push`."""
+        return hub.push(self.saved_form(), repo_id, **options)
+
+    @classmethod
+    def from_pretrained(cls, name: Any, **kwargs: Any) -> "Matcher":
+        return Matcher.loader(name, **kwargs)
+
+
+def select(logits: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
+    """Return the entries of `[texts, labels]` logits that `pairs` name."""
+    pairs = pairs.to(logits.device)
+    return logits[pairs[:, 0], pairs[:, 1]]
+
+
+def scorer_by_labels(score_labels: Callable[[torch.Tensor], torch.Tensor]) -> PairScorer:
+    """Make a scorer from a function that maps some labels' indices to `[texts, those labels]` logits."""
+
+    def score(pairs: torch.Tensor) -> torch.Tensor:
+        texts, labels = pairs.cpu().T
+        distinct, columns = labels.unique(return_inverse=True)
+        return select(score_labels(distinct), torch.stack([texts, columns], dim=1))
+
+    return score

@@ -1,0 +1,75 @@
+"""The saved form of a model: safetensors and JSON, with no pickle, no code and no training text."""
+
+import copy
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+
+from ..taxonomy import Taxonomy
+from .saved_settings import Settings
+
+FORMAT_VERSION = 2
+CONFIG = "config.json"
+WEIGHTS = "model.safetensors"
+TAXONOMY = "taxonomy.json"
+LEARNED = "learned_taxonomy.json"
+RERANKER = "reranker"
+# For each entry that only some models have, the key in the config that says so.
+OPTIONAL_ENTRIES = {TAXONOMY: "has_taxonomy", LEARNED: "has_learned_taxonomy", RERANKER: "has_reranker"}
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """All that is written of a matcher. The last two fields are only for the card."""
+
+    kind: str
+    config: Any
+    tokenizer: Any
+    weights: dict[str, torch.Tensor]
+    options: dict[str, Any]
+    settings: Settings
+    taxonomy: Taxonomy | None
+    learned: Taxonomy | None
+    reranker: "SavedModel | None"
+    has_fixed_labels: bool = False
+    tags: tuple[str, ...] = ()
+
+    def check_finite(self) -> None:
+        """Raise a ValueError if the model could only give NaN, so that it never replaces a good one."""
+        for name, tensor in self.weights.items():
+            if not tensor.isfinite().all():
+                raise ValueError(
+                    f"The weights {name} are not finite, so the model was not saved. Fit or train it again, with "
+                    'dtype="float32" or a lower learning rate.'
+                )
+        if self.reranker is not None:
+            self.reranker.check_finite()
+
+    def write(self, folder: Path) -> None:
+        """Write the model's files into `folder`."""
+        folder.mkdir(exist_ok=True)
+        # Cloning unties shared weights, so that the file has exactly the keys of `state_dict()`.
+        weights = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in self.weights.items()}
+        save_file(weights, folder / WEIGHTS, metadata={"format": "pt"})
+        self.tokenizer.save_pretrained(folder)
+        if self.taxonomy is not None:
+            self.taxonomy.save(folder / TAXONOMY)
+        if self.learned is not None:
+            self.learned.save(folder / LEARNED)
+        if self.reranker is not None:
+            self.reranker.write(folder / RERANKER)
+        config = copy.deepcopy(self.config)
+        config.hierzs = {
+            "format_version": FORMAT_VERSION,
+            "kind": self.kind,
+            "options": self.options,
+            "settings": asdict(self.settings),
+            **{key: (folder / name).exists() for name, key in OPTIONAL_ENTRIES.items()},
+        }
+        config.save_pretrained(folder)
+        # safetensors writes for the owner alone, which a server running as another user could not read.
+        shutil.copymode(folder / CONFIG, folder / WEIGHTS)

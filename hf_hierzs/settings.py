@@ -1,0 +1,154 @@
+"""The pipeline's arguments, each declared once.
+
+A row of `ARGUMENTS` checks a value at the edge and gives the command line its flag. The value then goes to the field of
+the same name in `Settings` (saved with the model), `Runtime` or `Plan`, and from there into the fingerprint.
+"""
+
+import difflib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .models.encoders.runtime import DTYPES
+from .scoring.decoding import DECODINGS, checked_rollback_thresholds, checked_threshold
+from .taxonomy import Taxonomy
+
+Check = Callable[[str, Any], Any]
+"""Takes an argument's name and value, and returns the value in its one inner form or raises."""
+
+
+@dataclass(frozen=True)
+class Argument:
+    """`parse` turns one word of the command line into a value, and `flag` holds other keywords for argparse.
+
+    An argument without `help` has no flag of the common kind.
+    """
+
+    check: Check
+    help: str | None = None
+    parse: Callable[[str], Any] | None = None
+    flag: Mapping[str, Any] = field(default_factory=dict)
+
+
+def checked_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments that are not None, each in its one inner form."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    if "candidate_labels" in given:
+        if "taxonomy" in given:
+            raise ValueError("Give either taxonomy or candidate_labels, not both.")
+        given["taxonomy"] = _flat_taxonomy(given.pop("candidate_labels"))
+    for name in given.keys() - ARGUMENTS.keys():
+        nearest = difflib.get_close_matches(name, [*ARGUMENTS, "candidate_labels"], n=1)
+        hint = f"Did you mean {nearest[0]!r}?" if nearest else f"It takes {', '.join(ARGUMENTS)}."
+        raise TypeError(f"The pipeline has no argument {name!r}. {hint}")
+    return {name: ARGUMENTS[name].check(name, value) for name, value in given.items()}
+
+
+def _flat_taxonomy(labels: Any) -> Taxonomy:
+    if isinstance(labels, str):
+        labels = [name.strip() for name in labels.split(",") if name.strip()]
+    return Taxonomy.flat(list(labels))
+
+
+def _one_of(choices: Iterable[str], help: str) -> Argument:
+    def check(name: str, value: Any) -> str:
+        text = str(value).removeprefix("torch.")
+        if text not in choices:
+            raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+        return text
+
+    return Argument(check, help, flag={"choices": list(choices)})
+
+
+def _true_or_false(help: str) -> Argument:
+    def check(name: str, value: Any) -> bool:
+        if not isinstance(value, bool | np.bool_):
+            raise TypeError(f"{name} must be True or False, not {value!r}.")
+        return bool(value)
+
+    def parse(word: str) -> Any:
+        meanings = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+        return meanings.get(word.lower(), word)
+
+    return Argument(check, help, parse, {"nargs": "?", "const": True, "metavar": "true|false"})
+
+
+def _switch(help: str) -> Argument:
+    return Argument(_true_or_false(help).check, help, flag={"action": "store_const", "const": True})
+
+
+def _count(help: str) -> Argument:
+    def check(name: str, value: Any) -> int:
+        if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+            raise ValueError(f"{name} must be a whole number of 1 or more, not {value!r}.")
+        return int(value)
+
+    return Argument(check, help, _parse_number, {"metavar": "N"})
+
+
+def _labels(help: str) -> Argument:
+    def check(_: str, value: Any) -> tuple[Any, ...]:
+        return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+
+    return Argument(check, help, flag={"action": "append", "metavar": "LABEL"})
+
+
+def _parse_number(word: str) -> Any:
+    """Return the number that `word` spells. Any other word is left for the argument's check."""
+    try:
+        return int(word) if word.isdecimal() else float(word)
+    except ValueError:
+        return word
+
+
+def _check_template(name: str, value: Any) -> str:
+    try:
+        if value.format("a") != value.format("b"):
+            return value
+    except (AttributeError, IndexError, KeyError, ValueError):
+        pass
+    raise ValueError(f'{name} must have one {{}} where the label goes, as in "This example is {{}}.", not {value!r}.')
+
+
+def _check_renames(name: str, value: Any) -> tuple[tuple[str, str], ...]:
+    if not isinstance(value, Mapping):
+        raise TypeError(f"{name} must be a dict from each old label to its new one, not {value!r}.")
+    return tuple((str(old), str(new)) for old, new in value.items())
+
+
+ARGUMENTS: dict[str, Argument] = {
+    "taxonomy": Argument(lambda _, value: Taxonomy.load(value)),
+    "threshold": Argument(
+        lambda _, value: checked_threshold(value),
+        "a number from 0 to 1, or auto (default: the model's, else auto)",
+        _parse_number,
+    ),
+    "decoding": _one_of(DECODINGS, "how scores become paths (default: rollback)"),
+    "rollback_thresholds": Argument(
+        lambda _, value: checked_rollback_thresholds(value),
+        "one number, or one per level",
+        lambda word: [_parse_number(part) for part in word.split(",")],
+        {"nargs": "+", "metavar": "X"},
+    ),
+    "multi_label": _true_or_false("allow several paths for a text (default: true)"),
+    "hypothesis_template": Argument(
+        _check_template, "a sentence with {} where the label goes", flag={"metavar": "TEXT"}
+    ),
+    "return_all_scores": _switch("add every label's score to the results"),
+    "within": _labels("keep to this subtree (repeatable)"),
+    "exclude": _labels("leave this subtree out (repeatable)"),
+    "rename": Argument(
+        _check_renames, "old label to new label, as a JSON object or a table of two columns", flag={"metavar": "FILE"}
+    ),
+    "max_length": _count("how many tokens of a text are read"),
+    "reranker": Argument(
+        lambda _, value: value, "a second model that rescores the best labels", flag={"metavar": "MODEL"}
+    ),
+    "shortlist": _count("how many labels the reranker sees"),
+    "backend": _one_of(("torch", "openvino"), "has no effect: there is one engine"),
+    "dtype": _one_of(("auto", *DTYPES), "the precision to compute in"),
+    "batch_size": _count("the most texts in one pass of the encoder"),
+}

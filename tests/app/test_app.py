@@ -1,0 +1,284 @@
+import configparser
+import gzip
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+import yaml
+from transformers import pipeline
+
+from hf_hierzs.cli.main import main
+from hf_hierzs.files import read_table, write_table
+from hf_hierzs.taxonomy import Taxonomy
+
+pytest.importorskip("gradio")
+expect = pytest.importorskip("playwright.sync_api").expect
+
+import httpx  # noqa: E402
+
+from hf_hierzs.app import Limits, serving  # noqa: E402
+from hf_hierzs.app.actions import Actions, Controls  # noqa: E402
+from hf_hierzs.app.editing import from_text, to_text  # noqa: E402
+from hf_hierzs.app.explanation import explain  # noqa: E402
+
+ROOT = Path(__file__).parents[2]
+OUTLINE = "Food\n  Pizza\n  Sushi\nArts\n  Museums\n  Galleries\n"
+SCORES = {"Food": 0.3, "Pizza": 0.9, "Sushi": 0.6, "Arts": 0.05, "Museums": 0.8, "Japanese": 0.95}
+CONTROLS = Controls(OUTLINE, "0.5", "rollback", "0.1", True)
+LIMITS = Limits(megabytes=0.1, rows=5, labels=20, characters=300)
+
+
+@pytest.fixture(scope="module")
+def classify(tiny_nli):
+    return pipeline("zero-shot-hierarchical-classification", model=tiny_nli, threshold=0.5)
+
+
+@pytest.fixture
+def known_scores(monkeypatch):
+    """Score each label by its name, and leave decoding to the real pipeline."""
+
+    def probabilities(matcher, texts, taxonomy, *_):
+        return np.array([[SCORES.get(name, 0.01) for name in taxonomy.names]] * len(texts), dtype=np.float32)
+
+    monkeypatch.setattr("hf_hierzs.pipeline.probabilities", probabilities)
+
+
+@pytest.fixture
+def actions(classify, tmp_path):
+    (tmp_path / "cache" / "upload").mkdir(parents=True)
+    return Actions(classify, LIMITS, tmp_path / "cache")
+
+
+@pytest.fixture(scope="module")
+def address(classify):
+    with serving(classify, limits=LIMITS) as address:
+        yield address
+
+
+@pytest.fixture
+def app(page, address):
+    page.goto(address)
+    page.wait_for_selector(".hz-tree")
+    return page
+
+
+def line(page, name):
+    return page.locator(".hz-line").filter(has=page.get_by_text(name, exact=True))
+
+
+def upload_taxonomy(page, path):
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Upload a taxonomy").click()
+    chooser.value.set_files(path)
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({}, {"Food": "added", "Pizza": "chosen", "Sushi": "chosen", "Museums": "dropped"}),
+        ({"multi_label": False}, {"Food": "added", "Pizza": "chosen", "Sushi": "set aside", "Museums": "dropped"}),
+        ({"decoding": "top-down"}, {"Pizza": "dropped", "Sushi": "dropped", "Museums": "dropped"}),
+        ({"decoding": "flat"}, {"Pizza": "chosen", "Sushi": "chosen", "Museums": "chosen"}),
+    ],
+)
+def test_each_label_says_what_decoding_did_to_it(classify, known_scores, changes, expected):
+    found = explain(classify, "a text", CONTROLS.arguments(LIMITS) | changes)
+    assert {found.taxonomy.names[i]: status for i, status in found.statuses.items()} == expected
+
+
+def test_a_large_taxonomy_shows_its_best_labels_only(classify, known_scores):
+    taxonomy = Taxonomy.load({"Food": [*(f"dish {n}" for n in range(4998)), "Pizza"]})
+    (food,), left_out = explain(classify, "a text", CONTROLS.arguments(LIMITS) | {"taxonomy": taxonomy}).tree()
+    assert (food.children[0].name, len(food.children), left_out) == ("Pizza", 16, 4983)
+
+
+def test_the_box_holds_the_friendliest_text_that_loses_nothing(shops, tmp_path):
+    table = tmp_path / "labels.csv"
+    table.write_text("id,name,parent\nf,Food,\np,Pizza,f\n")
+    assert to_text(Taxonomy.load(table), table) == table.read_text()
+    assert to_text(from_text(OUTLINE)) == OUTLINE
+    assert from_text(to_text(shops)) == shops
+
+
+@pytest.mark.parametrize(
+    ("text", "changes", "message"),
+    [
+        ("a", {"taxonomy": " "}, "Paste or upload a taxonomy"),
+        ("a", {"taxonomy": '{"Food": '}, ">Taxonomy, line 1: This is not valid JSON"),
+        ("a", {"taxonomy": "\n".join(f"dish {n}" for n in range(21))}, "has 21 labels, and this page takes 20"),
+        ("a", {"threshold": "high"}, "a number from 0 to 1"),
+        ("a", {"rollback_thresholds": "0.1, 7"}, "rollback_thresholds must be"),
+        ("a" * 301, {}, "301 characters"),
+    ],
+)
+def test_a_mistake_is_shown_on_the_page(actions, text, changes, message):
+    html, found = actions.try_text(text, Controls(**vars(CONTROLS) | changes), None)
+    assert message in html
+    assert found is None
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("long.csv", b"text\n" + b"pizza\n" * 6, ">long.csv has 6 rows"),
+        ("large.csv", b"text\n" + b"a" * 200_000, "over the limit of 0.1 MB"),
+        ("packed.csv.gz", gzip.compress(b"text\n" + b"a" * 3_000_000), "unpacks to more than 2 MB"),
+        ("two.csv", b"a,b\nthe one text,the other text\n", "under “Text column”"),
+        ("fake.xlsx", b"text\npizza\n", ">fake.xlsx is not a real .xlsx file"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_table_that_cannot_be_taken_is_refused_by_its_name(actions, name, content, message):
+    (path := actions.cache / "upload" / name).write_bytes(content)
+    html, output = actions.label_table(str(path), "", "csv", CONTROLS, lambda *_: None)
+    assert message in html
+    assert output is None
+    assert str(actions.cache) not in html
+
+
+def test_a_path_is_never_read(actions, tmp_path):
+    (private := tmp_path / "private.txt").write_text("Confidential\n")
+    _, found = actions.try_text(str(private), Controls(**vars(CONTROLS) | {"taxonomy": str(private)}), None)
+    assert found is None or "Confidential" not in found.taxonomy.names
+    for name in (str(private), str(actions.cache / ".." / "private.txt")):
+        text, message = actions.open_taxonomy(name, OUTLINE)
+        assert text == OUTLINE
+        assert "was not uploaded" in message
+        assert actions.label_table(name, "", "csv", CONTROLS, lambda *_: None)[1] is None
+
+
+@pytest.mark.slow
+def test_the_server_takes_nothing_but_uploads_within_the_limit(address, tmp_path):
+    (private := tmp_path / "private.txt").write_text("Confidential\n")
+    with httpx.Client(base_url=f"{address}gradio_api/", trust_env=False, timeout=60) as client:
+
+        def open_taxonomy(path):
+            data = [{"path": path, "meta": {"_type": "gradio.FileData"}}, ""]
+            event = client.post("call/open_taxonomy", json={"data": data}).json()["event_id"]
+            return client.get(f"call/open_taxonomy/{event}").text
+
+        (uploaded,) = client.post("upload", files={"files": ("mine.txt", private.read_bytes())}).json()
+        assert "Confidential" in open_taxonomy(uploaded)
+        assert "event: error" in open_taxonomy(str(private))
+        assert "was not uploaded" in open_taxonomy(f"{address}config")
+        assert client.get(f"file={private}").status_code == 403
+        assert client.get(f"file={address}config").text == "This server fetches nothing."
+        assert client.post("upload", files={"files": ("large.txt", b"a" * 200_000)}).status_code == 413
+
+
+@pytest.mark.slow
+def test_trying_a_text_and_rewording_a_label(known_scores, app):
+    app.fill("#taxonomy textarea", OUTLINE)
+    app.fill("#text textarea", "a slice")
+    app.keyboard.press("Enter")
+    expect(app.locator(".hz-paths p")).to_have_text(["Food › Pizza 0.90", "Food › Sushi 0.60"])
+    expect(app.locator(".hz-decoding")).to_contain_text("Rollback added Food")
+    expect(line(app, "Museums")).to_have_text("Museums dropped 0.80")
+
+    app.fill("#taxonomy textarea", OUTLINE.replace("Sushi", "Japanese"))
+    app.keyboard.press("Shift+Enter")
+    expect(line(app, "Japanese")).to_have_text("Japanese chosen ▲ +0.35 0.95")
+    app.get_by_role("button", name="Decoding").click()
+    app.get_by_label("top-down").check()
+    expect(app.locator(".hz-paths")).to_have_text("No label fits")
+
+
+@pytest.mark.slow
+def test_uploads_with_markup_come_back_labelled(app, classify, markup, tmp_path):
+    taxonomy = Taxonomy.from_records([{"id": "a", "name": markup}, {"id": "b", "name": "Pizza", "parents": ["a"]}])
+    write_table(
+        tmp_path / "labels.xlsx",
+        ["id", "name", "parent"],
+        [{"id": "a", "name": markup, "parent": ""}, {"id": "b", "name": "Pizza", "parent": "a"}],
+    )
+    upload_taxonomy(app, tmp_path / "labels.xlsx")
+    expect(app.locator("#opened")).to_contain_text("Read 2 labels")
+    expect(app.locator(".hz-name")).to_have_text([markup, "Pizza"])
+    app.get_by_role("button", name="Decoding").click()
+    app.get_by_label("Threshold").first.fill(markup)
+    app.keyboard.press("Enter")
+    expect(app.locator("#result [role=alert]")).to_contain_text(markup)
+    app.get_by_label("Threshold").first.fill("0")
+
+    texts = [markup, "good cheese", ""]
+    write_table(tmp_path / "texts.csv", ["id", "text"], [{"id": f"00{n}", "text": t} for n, t in enumerate(texts)])
+    app.get_by_role("tab", name="Label a table").click()
+    app.set_input_files("#table-file input[type=file]", tmp_path / "texts.csv")
+    expect(app.locator("#table-file a[download]")).to_be_visible()
+    app.get_by_label("xlsx", exact=True).check()
+    app.get_by_role("button", name="Label the table").click()
+    expect(app.locator("#summary td").first).to_have_text(markup)
+    with app.expect_download() as download:
+        app.get_by_text("Download the labelled table").click()
+    assert download.value.suggested_filename == "texts-labelled.xlsx"
+    download.value.save_as(tmp_path / "labelled.xlsx")
+    rows = list(read_table(tmp_path / "labelled.xlsx"))
+    assert [(row["id"], row["predicted_id"] or "") for row in rows] == [("000", "b"), ("001", "b"), ("002", "")]
+    expected = classify(texts[1], taxonomy=taxonomy, threshold=0)["paths"][0]["score"]
+    assert float(rows[1]["predicted_score"]) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.slow
+def test_the_command_keeps_to_loopback_and_cleans_up(tiny_embedding, tmp_path, monkeypatch, capsys):
+    (tmp_path / "labels.txt").write_text(OUTLINE)
+    monkeypatch.setenv("GRADIO_SERVER_NAME", "127.0.0.2")
+    monkeypatch.setenv("GRADIO_ANALYTICS_ENABLED", "True")
+    hosts, seen, resolve = set(), {}, socket.getaddrinfo
+
+    def getaddrinfo(host, *args, **kwargs):
+        hosts.add(host)
+        if host != "127.0.0.1":
+            raise socket.gaierror(f"{host} is not loopback")
+        return resolve(host, *args, **kwargs)
+
+    def visit():
+        seen["address"] = address = capsys.readouterr().out.split()[1]
+        seen["config"] = httpx.get(f"{address}config", trust_env=False).json()
+        (seen["upload"],) = httpx.post(f"{address}gradio_api/upload", files={"files": b"a"}, trust_env=False).json()
+        assert Path(seen["upload"]).exists()
+        assert main(["app", "--port", str(urlsplit(address).port)]) == 2
+        assert "Choose another --port" in capsys.readouterr().err
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
+    monkeypatch.setattr("hf_hierzs.cli.app._wait", visit)
+    assert main(["app", "--model", tiny_embedding, "--taxonomy", str(tmp_path / "labels.txt")]) == 130
+    assert {urlsplit(seen["address"]).hostname} == hosts == {"127.0.0.1"}
+    assert seen["config"]["analytics_enabled"] is False
+    assert OUTLINE in [component["props"].get("value") for component in seen["config"]["components"]]
+    assert not Path(seen["upload"]).exists()
+
+
+def test_a_missing_extra_names_its_install_command(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "gradio", None)
+    assert main(["app"]) == 2
+    assert 'pip install ".[app]"' in capsys.readouterr().err
+
+
+def test_the_space_asks_for_what_the_package_needs():
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    space = ROOT / "hub_cards" / "space"
+    assert set(setup["options"]["install_requires"].split()) <= set((space / "requirements.txt").read_text().split())
+    card = yaml.safe_load((space / "README.md").read_text().split("---")[1])
+    assert (space / card["app_file"]).is_file()
+    assert f"gradio>={card['sdk_version'].removesuffix('.0')}" in setup["options.extras_require"]["app"]
+
+
+@pytest.mark.slow
+def test_the_space_runs_from_its_own_files(page, tiny_embedding, tmp_path):
+    space = shutil.copytree(ROOT / "hub_cards" / "space", tmp_path / "space")
+    shutil.copytree(ROOT / "hf_hierzs", space / "hf_hierzs")
+    env = os.environ | {"HIERZS_MODEL": tiny_embedding, "GRADIO_SERVER_NAME": "127.0.0.1", "TMPDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "app.py"], cwd=space, env=env, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            page.goto(server.stdout.readline().split()[-1])
+            expect(line(page, "Refund")).to_be_visible()
+        finally:
+            server.kill()
