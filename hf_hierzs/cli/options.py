@@ -50,7 +50,7 @@ def add_pipeline_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--model", help="a Hub id or a folder (default: a small English embedding model)")
     group.add_argument("--device", type=_device, help="cpu, cuda:0, mps, ... (default: a GPU if there is one)")
     for name, argument in FLAGS.items():
-        typed = {"type": _flag_type(name, argument)} if argument.parse else {}
+        typed: dict[str, Any] = {"type": _flag_type(name, argument)} if argument.parse else {}
         group.add_argument("--" + name.replace("_", "-"), help=argument.help, **typed, **argument.flag)
     group.add_argument(
         "--no-multi-label", dest="multi_label", action="store_const", const=False, help="choose one path at most"

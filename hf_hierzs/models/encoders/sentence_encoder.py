@@ -94,10 +94,10 @@ class SentenceEncoder:
     def _pool(self, side: Side) -> Reduce:
         prompt = self._prompt(side)
         if not prompt or self.options["include_prompt"]:
-            return self.pooling
+            return self.pooling.forward
         framed_marker, _ = self.tokens.frame([-1])
         leading_specials = framed_marker.index(-1)
-        return partial(self.pooling, skip=leading_specials + len(prompt))
+        return partial(self.pooling.forward, skip=leading_specials + len(prompt))
 
     def _prompt(self, side: Side) -> list[int]:
         prompt = self.options[f"{side}_prompt"].rstrip(" ")
