@@ -14,7 +14,7 @@ from .taxonomy import Taxonomy
 
 if TYPE_CHECKING:
     from .data.prepare import prepare_dataset
-    from .fitting import fit
+    from .fitting import fit, pick
     from .metrics.module import load_metric
     from .training import HierarchyConfig, HierarchyTrainer, RLHRConfig, RLHRTrainer
 
@@ -28,6 +28,7 @@ __all__ = [
     "fit",
     "init_from_cooccurrence",
     "load_metric",
+    "pick",
     "prepare_dataset",
     "rollback",
 ]
@@ -40,6 +41,7 @@ _LAZY = {
     "RLHRTrainer": ".training",
     "fit": ".fitting",
     "load_metric": ".metrics.module",
+    "pick": ".fitting",
     "prepare_dataset": ".data.prepare",
 }
 

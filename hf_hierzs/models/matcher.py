@@ -92,6 +92,10 @@ class Matcher(PreTrainedModel):
         """
         raise NotImplementedError
 
+    def text_vectors(self, texts: Sequence[str], runtime: Runtime) -> torch.Tensor | None:
+        """Return `[texts, size]` vectors whose cosines say how alike the texts are, if this kind has any."""
+        return None
+
     def training_scorer(self, texts: Sequence[str], taxonomy: Taxonomy) -> PairScorer:
         """Return a function that scores pairs of these texts and labels with the weights themselves.
 

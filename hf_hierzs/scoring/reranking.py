@@ -1,6 +1,7 @@
 """A second model's opinion on each text's best labels, and how it is blended with the first's."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import expit, logsumexp
@@ -29,6 +30,7 @@ def second_opinion(
     reranker.cache.refresh(reranker)
     max_length = min(reranker.limit(), reranker.limit(settings))
     own = reranker.settings.updated(rename=settings.rename, max_length=max_length)
+    runtime = replace(runtime, encoded=None)  # those vectors are the first model's
     second = best_of_topics(*reranker.as_reranker().logits(texts, taxonomy, own, runtime, wanted))
     # A label that the reranker does not know stays in the running, with no opinion on it.
     return np.where(wanted, np.nan_to_num(own.link.scale * second + own.link.shift), np.float32("nan"))

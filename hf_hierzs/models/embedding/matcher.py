@@ -127,6 +127,9 @@ class EmbeddingMatcher(BackboneMatcher):
 
         return scorer_by_labels(score_labels)
 
+    def text_vectors(self, texts: Sequence[str], runtime: Runtime) -> torch.Tensor:
+        return self.sentence_encoder.encode(texts, "text", runtime)
+
     def head_parameters(self) -> Iterator[nn.Parameter]:
         return self.logit_head.parameters()
 

@@ -1,6 +1,7 @@
 """How inference runs: its precision and the size of its batches."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 
@@ -15,6 +16,8 @@ class Runtime:
     batch_size: int | None = None
     stores_labels: bool = False
     """Whether label vectors go to disk. In training they would be stale a step later, and displace useful ones."""
+    encoded: dict[Any, torch.Tensor] | None = field(default=None, compare=False, repr=False)
+    """Where the encoder keeps its vectors, for a caller that reads the same texts again with the same encoder."""
 
     def compute_dtype(self, device: torch.device) -> torch.dtype:
         return fastest_dtype(device) if self.dtype == "auto" else DTYPES[self.dtype]

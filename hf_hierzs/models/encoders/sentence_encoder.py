@@ -1,6 +1,8 @@
 """Strings to unit vectors, as sentence-transformers gives them."""
 
+from array import array
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -48,7 +50,14 @@ class SentenceEncoder:
         return self.encode_ids(self.token_ids(texts, side), side, runtime)
 
     def encode_ids(self, token_ids: Sequence[list[int]], side: Side, runtime: Runtime) -> torch.Tensor:
-        return self.token_encoder.run(self._framed(token_ids, side), self._pool(side), runtime)
+        known = runtime.encoded
+        if known is None or not token_ids:
+            return self.token_encoder.run(self._framed(token_ids, side), self._pool(side), runtime)
+        keys = [(side, array("i", ids).tobytes()) for ids in token_ids]
+        if new := {key: ids for key, ids in zip(keys, token_ids, strict=True) if key not in known}:
+            vectors = self.encode_ids(list(new.values()), side, replace(runtime, encoded=None))
+            known.update(zip(new, vectors, strict=True))
+        return torch.stack([known[key] for key in keys])
 
     def encode_ids_for_training(self, token_ids: Sequence[list[int]], side: Side) -> torch.Tensor:
         return self.token_encoder.run_for_training(self._framed(token_ids, side), self._pool(side))
