@@ -4,7 +4,7 @@ import copy
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -17,6 +17,7 @@ from .data.texts import input_text
 from .models import Matcher, Runtime, load_matcher
 from .models.cache import WeightCache
 from .models.card import TASK
+from .models.checkpoint_files import ACCESS_ARGUMENTS
 from .models.saved_settings import UNREACHABLE_THRESHOLD
 from .plan import Plan
 from .scoring.decoding import decode_as, paths, ranked
@@ -26,6 +27,16 @@ from .taxonomy import Taxonomy
 from .taxonomy.changes import changes
 
 PUSH_ARGUMENTS = ("commit_message", "commit_description", "private", "token", "revision", "create_pr", "tags")
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    """What `transformers.pipeline` was told about a model that is still to be loaded."""
+
+    name: str
+    options: dict[str, Any]
+    device: Any
+    dtype: Any
 
 
 class ZeroShotHierarchicalPipeline(Pipeline):
@@ -43,17 +54,25 @@ class ZeroShotHierarchicalPipeline(Pipeline):
     _load_feature_extractor = False
 
     def __init__(
-        self, model: Any = None, tokenizer: Any = None, task: str = TASK, device: Any = None, **kwargs: Any
+        self,
+        model: Any = None,
+        tokenizer: Any = None,
+        task: str = TASK,
+        device: Any = None,
+        prompts: Mapping[str, str] | None = None,
+        **kwargs: Any,
     ) -> None:
-        if isinstance(model, Exception):
-            raise model
-        self._hub = {"local_files_only": kwargs.pop("local_files_only", None)}
+        self._loading = {"local_files_only": kwargs.pop("local_files_only", None)}
         for name in ("num_workers", "torch_dtype", "framework"):
             kwargs.pop(name, None)
+        if isinstance(model, ModelRequest):
+            kwargs.setdefault("dtype", model.dtype)
+            self._loading = model.options
+            model = model.name
         arguments = checked_arguments(kwargs)
-        matcher = load_matcher(model, tokenizer=tokenizer)
+        matcher = load_matcher(model, tokenizer=tokenizer, prompts=prompts, **self._loading)
         if "LOCAL_RANK" in os.environ and (device is None or str(device) == "cuda"):
-            device = _own_device()
+            device = own_device()
         if device is not None and torch.distributed.is_available() and torch.distributed.is_initialized():
             # Transformers ignores `device` once there is a process group.
             matcher.to("cpu" if device == -1 or (isinstance(device, int) and not _has_accelerator()) else device)
@@ -166,9 +185,17 @@ class ZeroShotHierarchicalPipeline(Pipeline):
     def _reranker(self, source: Any) -> Matcher | None:
         if source is None or source is False:
             return None
-        if isinstance(source, str | os.PathLike):
-            source = self._rerankers.get("rerankers", str(source), lambda: load_matcher(source, **self._hub))
-        matcher = load_matcher(source.model if isinstance(source, Pipeline) else source)
+        if isinstance(source, Pipeline):
+            source = source.model
+        options: dict[str, Any] = {name: self._loading.get(name) for name in ACCESS_ARGUMENTS}
+        # Trust is given to the models that were named with it, and not to one that a later call names.
+        if source == self._arguments.get("reranker"):
+            options["trust_remote_code"] = self._loading.get("trust_remote_code")
+        if isinstance(source, Matcher):
+            matcher = load_matcher(source)
+        else:
+            key = source if isinstance(source, torch.nn.Module) else str(source)
+            matcher = self._rerankers.get("rerankers", key, lambda: load_matcher(source, **options))
         return matcher if matcher.device == self.model.device else matcher.to(self.model.device)
 
     def _prepare(self, plan: Plan) -> None:
@@ -266,9 +293,9 @@ def _has_accelerator() -> bool:
     return torch.accelerator.is_available()
 
 
-def _own_device() -> torch.device:
-    """Under a launcher, return this process's GPU; left alone, every process would take the first."""
+def own_device() -> torch.device:
+    """Return this process's GPU, or the CPU. Left alone, every process of a launcher would take the first GPU."""
     accelerator = torch.accelerator.current_accelerator(check_available=True)
     if accelerator is None or os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true":
         return torch.device("cpu")
-    return torch.device(accelerator.type, int(os.environ["LOCAL_RANK"]) % torch.accelerator.device_count())
+    return torch.device(accelerator.type, int(os.environ.get("LOCAL_RANK", 0)) % torch.accelerator.device_count())

@@ -40,6 +40,8 @@ def checked_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
         if "taxonomy" in given:
             raise ValueError("Give either taxonomy or candidate_labels, not both.")
         given["taxonomy"] = _flat_taxonomy(given.pop("candidate_labels"))
+    for name in given.keys() & {"prompts", "device"}:
+        raise TypeError(f"{name} is set when the model is loaded. Give it to pipeline(...), and not to the call.")
     for name in given.keys() - ARGUMENTS.keys():
         nearest = difflib.get_close_matches(name, [*ARGUMENTS, "candidate_labels"], n=1)
         hint = f"Did you mean {nearest[0]!r}?" if nearest else f"It takes {', '.join(ARGUMENTS)}."

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..files import read_grid, read_text
 from ..files.text import suffix_of
-from ..models.checkpoint import check_folder
+from ..models.checkpoint_files import check_folder
 from ..pipeline import TASK
 from ..settings import ARGUMENTS, Argument
 from ..taxonomy import Taxonomy
@@ -49,6 +49,12 @@ def add_pipeline_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("model and decoding")
     group.add_argument("--model", help="a Hub id or a folder (default: a small English embedding model)")
     group.add_argument("--device", type=_device, help="cpu, cuda:0, mps, ... (default: a GPU if there is one)")
+    group.add_argument(
+        "--prompts",
+        nargs=2,
+        metavar=("QUERY", "DOCUMENT"),
+        help='what an embedding model reads before a text and before a label, such as "query: " "passage: "',
+    )
     for name, argument in FLAGS.items():
         typed: dict[str, Any] = {"type": _flag_type(name, argument)} if argument.parse else {}
         group.add_argument("--" + name.replace("_", "-"), help=argument.help, **typed, **argument.flag)
@@ -118,7 +124,10 @@ def load_taxonomy(args: argparse.Namespace, data: str | None = None) -> Taxonomy
 
 def pipeline_options(args: argparse.Namespace) -> dict[str, Any]:
     """Return the pipeline flags that the user gave, as keywords for `pipeline`."""
-    options = {name: value for name in ("model", "device", *FLAGS) if (value := getattr(args, name, None)) is not None}
+    names = ("model", "device", "prompts", *FLAGS)
+    options = {name: value for name in names if (value := getattr(args, name, None)) is not None}
+    if "prompts" in options:
+        options["prompts"] = dict(zip(("query", "document"), options["prompts"], strict=True))
     if "rollback_thresholds" in options:
         options["rollback_thresholds"] = [value for values in options["rollback_thresholds"] for value in values]
     if "rename" in options:

@@ -74,7 +74,7 @@ def learn(matcher: Matcher, data: FitData, settings: Settings, runtime: Runtime)
         chunks = (texts[start : start + 1024] for start in range(0, len(texts), 1024))
         return [whole.evidence(chunk, taxonomy, settings, runtime, features)[0] for chunk in chunks]
 
-    matcher.set_adapter(_learn_adapter(adapter, data, read, matcher.recipe.temperature), taxonomy)
+    matcher.use_adapter(_learn_adapter(adapter, data, read, matcher.recipe.temperature), taxonomy)
     if len(data.train.texts) >= FEWEST_FOR_ONE_SUBJECT:
         has_one = path_ends(data.train.gold, taxonomy).sum(axis=1).mean() < 1.05
         margins = {name: value if has_one else getattr(Recipe, name) for name, value in ONE_SUBJECT.items()}

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
+from .lora import adapter_state
+
 T = TypeVar("T")
 
 
@@ -44,7 +46,7 @@ class WeightCache:
         # Fused optimisers and writes through `.data` leave the version counter alone, so a sample is compared too.
         sample = torch.cat([tensor.detach().flatten()[-4:].float() for tensor in tensors])
         versions = [(tensor.data_ptr(), 0 if tensor.is_inference() else tensor._version) for tensor in tensors]
-        stamp = (versions, sample.cpu().numpy().tobytes())
+        stamp = (versions, sample.cpu().numpy().tobytes(), adapter_state(module))
         with self._lock:
             if stamp != self._stamp:
                 self._stamp = stamp

@@ -1,9 +1,9 @@
-"""A model's files, in a folder or on the Hub, or a model that is already loaded."""
+"""A Transformers model's config, tokenizer and weights: from a folder, from the Hub, or already loaded."""
 
-import json
+import copy
 import os
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -11,97 +11,198 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoTokenizer, PreTrainedModel
-from transformers.utils import cached_file, logging
+from transformers import AutoConfig, AutoModel, AutoModelForTextEncoding, AutoTokenizer, PreTrainedModel
+from transformers.dynamic_module_utils import get_class_from_dynamic_module
+from transformers.utils import logging
 
-HUB_ARGUMENTS = ("revision", "token", "cache_dir", "local_files_only", "force_download", "proxies", "subfolder")
+from . import lora
+from .checkpoint_files import HUB_ARGUMENTS, CheckpointFiles, check_path, folder_hint
+from .sentence_modules import MODULES, check_first_module, read_modules
+
+# The arguments of `from_pretrained` that choose which weights are read, or how attention is computed.
+WEIGHT_ARGUMENTS = ("attn_implementation", "use_safetensors", "variant", "weights_only", "low_cpu_mem_usage")
+LOADING_ARGUMENTS = ("trust_remote_code", "code_revision", *HUB_ARGUMENTS, *WEIGHT_ARGUMENTS)
+# Encoder-decoders whose encoder alone serves as a sentence encoder, as in Sentence-T5 and GTR.
+T5_TYPES = ("t5", "mt5", "umt5")
 
 
-def check_folder(name: str, subfolder: str = "") -> None:
-    """Refuse a name that can only be a path and holds no model, before the Hub takes it for a malformed id."""
-    if os.path.isdir(name):
-        if not os.path.isfile(os.path.join(name, subfolder, "config.json")):
-            raise FileNotFoundError(f"The folder {os.path.join(name, subfolder)} is no model: it has no config.json.")
-    elif name.startswith((".", "~")) or os.path.isabs(name) or os.path.isfile(name) or name.count("/") > 1:
-        raise FileNotFoundError(f"There is no model folder {name}. Give a folder or a Hub id.")
+def read_config(name: str, trust_remote_code: Any = None, **options: Any) -> Any:
+    """Return what `AutoConfig.from_pretrained` does, or raise an error that names the cause."""
+    check_path(name)
+    try:
+        return AutoConfig.from_pretrained(name, trust_remote_code=bool(trust_remote_code), **options)
+    except (OSError, ValueError) as error:
+        files = CheckpointFiles(name, **{key: options.get(key) for key in HUB_ARGUMENTS})
+        raise _config_error(files, error) from error
+
+
+def _config_error(files: CheckpointFiles, error: Exception) -> Exception:
+    try:
+        check_first_module(files)
+        config = files.json("config.json")
+    except OSError:
+        config = {}  # the Hub does not have the model, or is away
+    if config.get("auto_map") and "trust_remote_code" in str(error):
+        return ValueError(
+            f"The model {files.name!r} runs code of its own. Read that code, and if you trust it, load the model in "
+            "Python with trust_remote_code=True."
+        )
+    if not files.is_on_hub and not config:
+        if files.file(lora.ADAPTER_CONFIG):
+            lora.import_peft(files.name)
+        folder = Path(files.name, files.hub.get("subfolder", ""))
+        return FileNotFoundError(f"The folder {folder} is no model: it has no config.json.")
+    cause = str(error).strip().splitlines()[0]
+    if config:
+        return OSError(f"Transformers cannot read the config.json of the model {files.name!r}. ({cause})")
+    return OSError(
+        f"Could not load the model {files.name!r}. Give a folder that holds a config.json, or a Hub id; the first use "
+        f"of one needs the network.{folder_hint(files.name)} ({cause})"
+    )
 
 
 class Checkpoint:
-    """Fetches the parts of one model, each with the same Hub arguments."""
+    """The parts of one model. `options` are any of `LOADING_ARGUMENTS`.
+
+    For a PEFT adapter, `files` are those of its base model. `module_files` say how sentence-transformers runs the
+    model, and `prompts` replace the ones named there.
+    """
 
     def __init__(
-        self, source: Any, tokenizer: Any = None, config: Any = None, trust_remote_code: Any = None, **hub: Any
+        self,
+        source: Any,
+        tokenizer: Any = None,
+        config: Any = None,
+        prompts: Mapping[str, str] | None = None,
+        module_files: CheckpointFiles | None = None,
+        **options: Any,
     ) -> None:
         if not isinstance(source, str | os.PathLike | PreTrainedModel):
-            raise TypeError(f"A model is a Hub id, a folder or a Transformers model, not a {type(source).__name__}.")
+            raise TypeError(
+                "A model is a Hub id, a folder, or a model of Transformers, sentence-transformers or PEFT, not a "
+                f"{type(source).__name__}."
+            )
         self.model = source if isinstance(source, PreTrainedModel) else None
         self.name = str(source) if self.model is None else self.model.name_or_path
-        self.hub = {name: value for name, value in hub.items() if value is not None}
-        self.trust_remote_code = bool(trust_remote_code)
+        self.prompts = prompts
+        self.code = {"trust_remote_code": bool(options.get("trust_remote_code"))}
+        self.code_revision = options.get("code_revision")
+        self.weight_options = {key: options[key] for key in WEIGHT_ARGUMENTS if key in options}
         self._tokenizer = tokenizer
-        self.config = self.model.config if self.model is not None else config or self._load_config()
 
-    def _load_config(self) -> Any:
-        check_folder(self.name, self.hub.get("subfolder", ""))
-        try:
-            return AutoConfig.from_pretrained(self.name, trust_remote_code=self.trust_remote_code, **self.hub)
-        except (OSError, ValueError) as error:
-            raise OSError(
-                f"Could not load the model {self.name!r}. Give a folder that holds a config.json, or a Hub id; the "
-                f"first use of one needs the network. ({str(error).strip().splitlines()[0]})"
-            ) from error
+        self.files = CheckpointFiles(self.name, **{key: options.get(key) for key in HUB_ARGUMENTS})
+        self.adapter: CheckpointFiles | None = None
+        if self.model is None and (base := _base_of_adapter(self.files)):
+            self.adapter = self.files
+            self.files = base
+        self.module_files = module_files or self._files_with(MODULES)
+        self.config = self._read_config(config)
+        if getattr(self.config, "quantization_config", None):
+            raise ValueError(f"The model {self.name!r} is quantized, which is not supported. Use its full weights.")
+
+    def _read_config(self, given: Any) -> Any:
+        if self.model is not None:
+            return self.model.config
+        if given is not None:
+            return copy.deepcopy(given)
+        return read_config(self.files.name, code_revision=self.code_revision, **self.code, **self.files.hub)
 
     @property
     def hub_id(self) -> str | None:
         """The name, unless it is a local path, which has no place in a saved model."""
         return self.name if self.name and not Path(self.name).exists() else None
 
+    @property
+    def saved(self) -> dict[str, Any] | None:
+        """What this package wrote into the config. A config that was given in its place may lack it."""
+        if self.model is not None:
+            return getattr(self.config, "hierzs", None)
+        return self.files.json("config.json").get("hierzs")
+
+    def sentence_modules(self) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+        """Return the options of a sentence encoder, and the weights of its layers after the pooling."""
+        return read_modules(self.module_files, self.name, self.prompts)
+
+    def _files_with(self, name: str) -> CheckpointFiles:
+        return self.adapter if self.adapter is not None and self.adapter.file(name) else self.files
+
     @cached_property
     def tokenizer(self) -> Any:
-        if self._tokenizer is not None and not isinstance(self._tokenizer, str | Path):
-            return self._tokenizer
-        if not (self._tokenizer or self.name):
+        if self._tokenizer is not None:
+            return self._given_tokenizer()
+        if not self.name:
             raise ValueError("This model was not loaded from a checkpoint, so pass its tokenizer as `tokenizer=`.")
-        source, hub = (self._tokenizer, {}) if self._tokenizer else (self.name, self.hub)
-        try:
-            tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=self.trust_remote_code, **hub)
-        except Exception as error:  # the tokenizers library raises bare exceptions
-            raise OSError(f"Could not load the tokenizer of {str(source)!r}: {error!r}") from error
-        # Without its files Transformers makes a blank tokenizer, to which every word is the unknown one.
-        if tokenizer.vocab_size < 100 and len(tokenizer.get_vocab().keys() - set(tokenizer.all_special_tokens)) < 2:
-            raise FileNotFoundError(
-                f"The model {str(source)!r} lacks its tokenizer's files, such as tokenizer.json. Save the tokenizer "
-                "beside the weights, or copy or download the model again."
+        files = self._files_with("tokenizer_config.json")
+        return load_tokenizer(files.name, code_revision=self.code_revision, **self.code, **files.hub)
+
+    def _given_tokenizer(self) -> Any:
+        tokenizer = load_tokenizer(self._tokenizer, **self.code, **self.files.access)
+        size = getattr(self.config, "vocab_size", None)
+        if self.model is None and size is not None and len(tokenizer) > size:
+            raise ValueError(
+                f"The tokenizer given has {len(tokenizer):,} tokens, and the model {self.name!r} has {size:,}. Leave "
+                "the tokenizer out to use the model's own."
             )
         return tokenizer
 
-    def file(self, name: str) -> Path | None:
-        """Return a local path to one of the checkpoint's files, or None if it has no such file."""
-        if not self.name or ".." in Path(name).parts or Path(name).is_absolute():
-            return None
-        found = cached_file(self.name, name, _raise_exceptions_for_missing_entries=False, **self.hub)
-        return Path(found) if found else None
+    def backbone(self, auto_class: Any, labels: Mapping[int, str] | None = None) -> tuple[PreTrainedModel, set[str]]:
+        """Return the model, and the names of the weights that the checkpoint lacked.
 
-    def require(self, name: str) -> Path:
-        if (path := self.file(name)) is None:
-            raise FileNotFoundError(f"The model {self.name!r} lacks its file {name}. Copy or download it again.")
-        return path
-
-    def json(self, name: str) -> Any:
-        path = self.file(name)
-        return json.loads(path.read_text(encoding="utf-8")) if path else {}
-
-    def backbone(self, auto_class: Any, **overrides: Any) -> tuple[PreTrainedModel, set[str]]:
-        """Return the model in float32, and the names of the weights that the checkpoint lacked."""
-        if self.model is not None and not overrides:
+        With `labels` its head has those classes. Weights from files are float32.
+        """
+        if self.model is not None and labels is None:
             return self.model, set()
-        options = {"dtype": torch.float32, "trust_remote_code": self.trust_remote_code, **self.hub, **overrides}
+        config = copy.deepcopy(self.config)
+        if labels is not None:
+            config.id2label = dict(labels)
+            config.label2id = {name: i for i, name in labels.items()}
+        if self.model is not None:
+            return self._with_new_head(self.model, auto_class, config)
+
+        options = {"code_revision": self.code_revision, **self.code, **self.files.hub, **self.weight_options}
         try:
             with _quietly():
-                model, report = auto_class.from_pretrained(self.name, output_loading_info=True, **options)
+                model, report = _auto_class_for(auto_class, config).from_pretrained(
+                    self.files.name,
+                    config=config,
+                    dtype=torch.float32,
+                    ignore_mismatched_sizes=labels is not None,
+                    output_loading_info=True,
+                    **options,
+                )
         except (SafetensorError, pickle.UnpicklingError, RuntimeError) as error:
-            raise ValueError(f"Could not load the weights of {self.name!r}, which may be damaged: {error}") from error
+            raise ValueError(
+                f"Could not load the weights of {self.name!r}, which may be damaged or not fit the config: {error}"
+            ) from error
+        if self.adapter is not None:
+            # Only a head that is kept can be part of what the adapter was trained on.
+            lora.apply_adapter(model if labels is None else model.base_model, self.adapter)
         return model, set(report["missing_keys"])
+
+    def _with_new_head(self, old: PreTrainedModel, auto_class: Any, config: Any) -> tuple[PreTrainedModel, set[str]]:
+        """Return a model with a head of `auto_class` and the weights that `old` has in memory."""
+        if lora.has_adapters(old):
+            old = copy.deepcopy(old)
+            lora.merge_adapters(old)
+        model = self.empty_backbone(auto_class, config)
+        body = model.base_model
+        lacking = body.load_state_dict(old.base_model.state_dict(), strict=False).missing_keys
+        kept = {tensor for name, tensor in body.named_parameters() if name not in lacking}
+        return model, {name for name, tensor in model.named_parameters() if tensor not in kept}
+
+    def empty_backbone(self, auto_class: Any, config: Any) -> PreTrainedModel:
+        """Return the model that `config` describes, without pretrained weights."""
+        options = {"dtype": torch.float32}
+        if "attn_implementation" in self.weight_options:
+            options["attn_implementation"] = self.weight_options["attn_implementation"]
+        own_class = (getattr(config, "auto_map", None) or {}).get(auto_class.__name__)
+        if not (own_class and self.code["trust_remote_code"]):
+            return _auto_class_for(auto_class, config).from_config(config, trust_remote_code=False, **options)
+        # `from_config` would fetch the code without the Hub arguments.
+        hub = self.files.hub | {"code_revision": self.code_revision}
+        model_class = get_class_from_dynamic_module(own_class, self.files.name, **hub)
+        model_class.register_for_auto_class(auto_class)
+        return model_class._from_config(config, **options)
 
     def encoder(self, auto_class: Any) -> PreTrainedModel:
         """Return the model without any head, refusing one that lacks weights it needs."""
@@ -112,6 +213,49 @@ class Checkpoint:
         for name in missing:
             model.get_parameter(name).data.zero_()
         return model.base_model
+
+
+def load_tokenizer(source: Any, **options: Any) -> Any:
+    """Return the tokenizer for what Transformers' pipelines take: itself, a name, or a name with its arguments."""
+    if isinstance(source, tuple):
+        source, arguments = source
+        options |= arguments
+    if not isinstance(source, str | os.PathLike):
+        return source
+    options = {name: value for name, value in options.items() if value is not None}
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(source, **options)
+    except Exception as error:  # the tokenizers library raises bare exceptions
+        raise OSError(f"Could not load the tokenizer of {str(source)!r}: {error!r}") from error
+    # Without its files Transformers makes a blank tokenizer, to which every word is the unknown one.
+    if tokenizer.vocab_size < 100 and len(tokenizer.get_vocab().keys() - set(tokenizer.all_special_tokens)) < 2:
+        raise FileNotFoundError(
+            f"The model {str(source)!r} lacks its tokenizer's files, such as tokenizer.json. Save the tokenizer "
+            "beside the weights, or copy or download the model again."
+        )
+    return tokenizer
+
+
+def _base_of_adapter(files: CheckpointFiles) -> CheckpointFiles | None:
+    """Return the files of the base model if `files` hold a PEFT adapter and no model of their own."""
+    try:
+        adapter = files.json(lora.ADAPTER_CONFIG)
+    except OSError:
+        return None  # reading the config names the cause
+    if not adapter:
+        return None
+    if not files.is_on_hub and files.file("config.json"):
+        if "hierzs" not in files.json("config.json"):
+            lora.import_peft(files.name)  # with it, Transformers loads the adapter beside the weights
+        return None
+    lora.import_peft(files.name)
+    if not (base := adapter.get("base_model_name_or_path")):
+        raise ValueError(f"The adapter {files.name!r} names no base model. Load the two with PEFT, and pass the model.")
+    return CheckpointFiles(base, revision=adapter.get("revision"), **files.access)
+
+
+def _auto_class_for(auto_class: Any, config: Any) -> Any:
+    return AutoModelForTextEncoding if auto_class is AutoModel and config.model_type in T5_TYPES else auto_class
 
 
 @contextmanager

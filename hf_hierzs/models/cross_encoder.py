@@ -18,6 +18,7 @@ from .encoders.tokens import Framed
 from .label_texts import short_texts
 from .matcher import Logits, PairScorer
 from .saved_settings import Settings
+from .sentence_modules import check_cross_encoder
 
 NLI_TEMPLATE = "This example is {}."
 NEW_HEAD = {0: "not_entailment", 1: "entailment"}
@@ -43,14 +44,10 @@ class CrossEncoderMatcher(BackboneMatcher):
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> Self:  # type: ignore[override]
+        check_cross_encoder(checkpoint.module_files, checkpoint.name)
         heads = checkpoint.config.architectures or [type(checkpoint.model).__name__]
         classes = _classes(checkpoint.config) if heads[0].endswith("ForSequenceClassification") else None
-        if classes:
-            backbone, missing = checkpoint.backbone(cls.auto_class)
-        else:
-            label2id = {name: i for i, name in NEW_HEAD.items()}
-            new_head = {"id2label": NEW_HEAD, "label2id": label2id, "ignore_mismatched_sizes": True}
-            backbone, missing = checkpoint.backbone(cls.auto_class, **new_head)
+        backbone, missing = checkpoint.backbone(cls.auto_class, labels=None if classes else NEW_HEAD)
         trained = classes is not None and not missing
         options = {"classes": classes or [1, 0], "trained": trained}
         matcher = cls(backbone.config, checkpoint.tokenizer, options, backbone)

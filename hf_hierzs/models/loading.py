@@ -1,9 +1,12 @@
 """From a name, a folder or a model to the right kind of matcher."""
 
+import copy
 import inspect
-import json
+import sys
+import tempfile
 import warnings
-from pathlib import PurePosixPath
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from safetensors import SafetensorError
@@ -11,14 +14,18 @@ from safetensors.torch import load_file
 from transformers.initialization import no_init_weights
 
 from ..taxonomy import Taxonomy
-from . import saved_model
-from .checkpoint import HUB_ARGUMENTS, Checkpoint
+from . import lora, saved_model
+from .backbone import BackboneMatcher
+from .checkpoint import LOADING_ARGUMENTS, Checkpoint, load_tokenizer
+from .checkpoint_files import CheckpointFiles
 from .cross_encoder import CrossEncoderMatcher
 from .embedding import EmbeddingMatcher
+from .encoders.tokens import Tokens
 from .matcher import Matcher
 from .papers.cnn_baselines import CnnMatcher, LwanMatcher, ZagcnnMatcher
 from .papers.extractors import HanMatcher, TransformerMatcher, XmlCnnMatcher
 from .papers.word_vectors import WordConfig
+from .sentence_modules import check_cross_encoder, check_first_module, has_modules, prompt_options
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -38,46 +45,93 @@ ARCHITECTURES = {kind.kind: kind for kind in KINDS}
 def load_matcher(
     source: Any = None, *, architecture: str | None = None, for_training: bool = False, **options: Any
 ) -> Matcher:
-    """Return the matcher for a Hub id, a folder, a Transformers model or a matcher.
+    """Return the matcher for a Hub id, a folder, a matcher, or a model of Transformers, sentence-transformers or PEFT.
 
     The kind is read from the checkpoint unless `architecture` names one. Only `for_training` may it have a head that
-    was never trained. `options` are a `tokenizer`, Hub arguments, and those of the kind's `from_checkpoint`.
+    was never trained. `options` are those of `Checkpoint` and of the kind's `from_checkpoint`.
     """
     if architecture is not None and architecture not in ARCHITECTURES:
         raise ValueError(f"There is no architecture {architecture!r}. Choose from {', '.join(ARCHITECTURES)}.")
-    names = ("tokenizer", "config", "trust_remote_code", *HUB_ARGUMENTS)
-    fetching = {name: options.pop(name) for name in names if name in options}
+    names = ("tokenizer", "config", "prompts", *LOADING_ARGUMENTS)
+    loading = {name: options.pop(name) for name in names if name in options}
+    source = lora.unwrapped(source)
     if isinstance(source, Matcher):
         if architecture not in (None, source.kind):
             raise ValueError(f"The model given is of the architecture {source.kind!r}, not {architecture!r}.")
+        _check_tokenizer(source, loading.get("tokenizer"))
         matcher = source
     else:
         if source is None and options.get("word_vectors"):  # the file is all that is needed, so nothing is downloaded
-            source, fetching["config"] = "", WordConfig()
-        checkpoint = Checkpoint(DEFAULT_MODEL if source is None else source, **fetching)
-        saved = getattr(checkpoint.config, "hierzs", None)
-        if saved and checkpoint.model is not None:
-            saved = None
-            warnings.warn(
-                f"Plain Transformers loaded only the encoder of {checkpoint.name!r}, without its taxonomy, thresholds "
-                "and anything fitted. Pass the folder or Hub id to keep those.",
-                stacklevel=2,
-            )
-        if saved and architecture in (None, saved.get("kind")):
-            matcher = _load_saved(checkpoint, saved)
-        else:
-            kind = ARCHITECTURES[architecture] if architecture else _kind_of(checkpoint, for_training)
-            if unknown := options.keys() - inspect.signature(kind.from_checkpoint).parameters.keys():
-                raise ValueError(f"The architecture {kind.kind!r} has no option {min(unknown)!r}. Leave it out.")
-            matcher = kind.from_checkpoint(checkpoint, **options)
-            matcher.update(base_model=None if options.get("word_vectors") else checkpoint.hub_id)
-        matcher.eval()
-    if not for_training:
-        matcher.check_usable()
+            source, loading["config"] = "", WordConfig()
+        with _opened(DEFAULT_MODEL if source is None else source, loading) as checkpoint:
+            matcher = _from_checkpoint(checkpoint, architecture, for_training, options).eval()
+    _check_prompts(matcher, loading.get("prompts"))
+    if for_training:
+        return matcher.float()  # in half precision most steps are too small to move a weight
+    matcher.check_usable()
     return matcher
 
 
 Matcher.loader = load_matcher
+
+
+@contextmanager
+def _opened(source: Any, loading: dict[str, Any]) -> Iterator[Checkpoint]:
+    """Yield the checkpoint of `source`. A model of sentence-transformers describes its modules by saving itself."""
+    library = sys.modules.get("sentence_transformers")
+    if library is None or not isinstance(source, library.SentenceTransformer | library.CrossEncoder):
+        yield Checkpoint(source, **loading)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        source.save(folder, create_model_card=False)
+        files = CheckpointFiles(folder)
+        check_first_module(files, type(source).__name__)
+        model = copy.deepcopy(lora.unwrapped(source.transformers_model)).float()
+        if loading.get("tokenizer") is None:
+            loading = loading | {"tokenizer": copy.deepcopy(source.tokenizer)}
+        yield Checkpoint(model, module_files=files, **loading)
+
+
+def _from_checkpoint(
+    checkpoint: Checkpoint, architecture: str | None, for_training: bool, options: dict[str, Any]
+) -> Matcher:
+    saved = checkpoint.saved
+    if saved and checkpoint.model is not None:
+        warnings.warn(
+            f"Plain Transformers loaded only the encoder of {checkpoint.name!r}, without its taxonomy, thresholds "
+            "and anything fitted. Pass the folder or Hub id to keep those.",
+            stacklevel=3,
+        )
+    elif saved and architecture in (None, saved.get("kind")):
+        return _load_saved(checkpoint, saved)
+    kind = ARCHITECTURES[architecture] if architecture else _kind_of(checkpoint, for_training)
+    if unknown := options.keys() - inspect.signature(kind.from_checkpoint).parameters.keys():
+        raise ValueError(f"The architecture {kind.kind!r} has no option {min(unknown)!r}. Leave it out.")
+    matcher = kind.from_checkpoint(checkpoint, **options)
+    matcher.update(base_model=None if options.get("word_vectors") else checkpoint.hub_id)
+    return matcher
+
+
+def _check_tokenizer(matcher: Matcher, tokenizer: Any) -> None:
+    if tokenizer is None or tokenizer is matcher.tokenizer:
+        return
+    if Tokens(load_tokenizer(tokenizer)).backend.to_str() != matcher.tokens.backend.to_str():
+        raise ValueError("The model given has a tokenizer of its own, and the one given differs from it. Leave it out.")
+
+
+def _check_prompts(matcher: Matcher, prompts: Mapping[str, str] | None) -> None:
+    """Prompts take effect when a model is built from a checkpoint, since its scale is measured with them."""
+    for name, prompt in prompt_options(prompts).items():
+        if name not in matcher.options:
+            raise ValueError(
+                f"prompts are for embedding models, and this is a {matcher.kind}. Word its labels with "
+                "hypothesis_template."
+            )
+        if matcher.options[name] != prompt:
+            raise ValueError(
+                f"This model already has its prompts ({matcher.options[name]!r}, not {prompt!r}), and its scores rest "
+                "on them. Give prompts with the checkpoint that it was made from."
+            )
 
 
 def _kind_of(checkpoint: Checkpoint, for_training: bool) -> type[Matcher]:
@@ -85,7 +139,8 @@ def _kind_of(checkpoint: Checkpoint, for_training: bool) -> type[Matcher]:
     head = type(model).__name__ if model is not None else (checkpoint.config.architectures or ["Model"])[0]
     if head.endswith("ForSequenceClassification"):
         return CrossEncoderMatcher
-    if checkpoint.file("modules.json"):
+    if has_modules(checkpoint.module_files):
+        check_cross_encoder(checkpoint.module_files, checkpoint.name)
         return EmbeddingMatcher
     if for_training:
         return CrossEncoderMatcher
@@ -103,19 +158,44 @@ def _load_saved(checkpoint: Checkpoint, saved: dict[str, Any]) -> Matcher:
             f"The model {checkpoint.name!r} has format_version {saved['format_version']} (kind {saved['kind']!r}), and "
             f"this release of hf_hierzs reads up to {saved_model.FORMAT_VERSION}. Upgrade hf_hierzs."
         )
-    with no_init_weights():
-        matcher = ARCHITECTURES[saved["kind"]](checkpoint.config, checkpoint.tokenizer, saved["options"])
-    try:
-        matcher.load_state_dict(load_file(checkpoint.require(saved_model.WEIGHTS)))
-    except (SafetensorError, RuntimeError) as error:
-        raise ValueError(f"The weights of {checkpoint.name!r} are damaged or do not fit its config: {error}") from error
+    files = checkpoint.files
+    matcher = _empty_matcher(checkpoint, saved)
+    _load_weights(matcher, files)
     matcher.update(**saved["settings"])
     if saved["has_taxonomy"]:
-        matcher.taxonomy = Taxonomy.from_records(json.loads(checkpoint.require(saved_model.TAXONOMY).read_bytes()))
+        matcher.taxonomy = Taxonomy.from_records(files.json(saved_model.TAXONOMY, required=True))
     if saved["has_learned_taxonomy"]:
-        matcher.learned = Taxonomy.from_records(json.loads(checkpoint.require(saved_model.LEARNED).read_bytes()))
+        matcher.learned = Taxonomy.from_records(files.json(saved_model.LEARNED, required=True))
+    if checkpoint.adapter is not None:
+        lora.apply_adapter(matcher, checkpoint.adapter)
     if saved["has_reranker"]:
-        subfolder = str(PurePosixPath(checkpoint.hub.get("subfolder", ""), saved_model.RERANKER))
-        hub: dict[str, Any] = checkpoint.hub | {"subfolder": subfolder}
-        matcher.reranker = load_matcher(checkpoint.name, **hub)
+        options: dict[str, Any] = checkpoint.code
+        matcher.reranker = load_matcher(files.folder(saved_model.RERANKER), **options)
     return matcher
+
+
+def _empty_matcher(checkpoint: Checkpoint, saved: dict[str, Any]) -> Matcher:
+    kind = ARCHITECTURES[saved["kind"]]
+    with no_init_weights():
+        if not issubclass(kind, BackboneMatcher):
+            return kind(checkpoint.config, checkpoint.tokenizer, saved["options"])
+        backbone = checkpoint.empty_backbone(kind.auto_class, checkpoint.config)
+        matcher = kind(checkpoint.config, checkpoint.tokenizer, saved["options"], backbone)
+    backbone.tie_weights()
+    return matcher
+
+
+def _load_weights(matcher: Matcher, files: CheckpointFiles) -> None:
+    try:
+        weights = load_file(files.require(saved_model.WEIGHTS))
+        if any(".base_layer." in name for name in weights):
+            raise ValueError(
+                f"The model {files.name!r} holds an adapter that is not merged, as a trainer's checkpoint does. Resume "
+                "from it with the same adapter, and then save the model."
+            )
+        if isinstance(matcher, BackboneMatcher):
+            # Format 1 left out the buffers that a backbone holds outside its modules.
+            matcher._non_persistent_buffers_set.update(matcher.backbone._buffers.keys() - weights.keys())
+        matcher.load_state_dict(weights)
+    except (SafetensorError, RuntimeError) as error:
+        raise ValueError(f"The weights of {files.name!r} are damaged or do not fit its config: {error}") from error

@@ -1,4 +1,4 @@
-"""The saved form of a model: safetensors and JSON, with no pickle, no code and no training text."""
+"""The saved form of a model: safetensors and JSON, with no pickle and no training text."""
 
 import copy
 import shutil
@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from safetensors.torch import save_file
+from transformers.dynamic_module_utils import custom_object_save
 
 from ..taxonomy import Taxonomy
 from .saved_settings import Settings
@@ -24,7 +25,10 @@ OPTIONAL_ENTRIES = {TAXONOMY: "has_taxonomy", LEARNED: "has_learned_taxonomy", R
 
 @dataclass(frozen=True)
 class SavedModel:
-    """All that is written of a matcher. The last two fields are only for the card."""
+    """All that is written of a matcher. `has_fixed_labels` and `tags` are only for the card.
+
+    `model_with_code` is a backbone that came with code of its own, which is saved beside it.
+    """
 
     kind: str
     config: Any
@@ -37,6 +41,7 @@ class SavedModel:
     reranker: "SavedModel | None"
     has_fixed_labels: bool = False
     tags: tuple[str, ...] = ()
+    model_with_code: Any = None
 
     def check_finite(self) -> None:
         """Raise a ValueError if the model could only give NaN, so that it never replaces a good one."""
@@ -70,6 +75,8 @@ class SavedModel:
             "settings": asdict(self.settings),
             **{key: (folder / name).exists() for name, key in OPTIONAL_ENTRIES.items()},
         }
+        if self.model_with_code is not None:
+            custom_object_save(self.model_with_code, folder, config)
         config.save_pretrained(folder)
         # safetensors writes for the owner alone, which a server running as another user could not read.
         shutil.copymode(folder / CONFIG, folder / WEIGHTS)

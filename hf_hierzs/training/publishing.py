@@ -1,5 +1,6 @@
 """Saving and uploading a trained matcher: the model's own files and a card, with no pickle and no stray file."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,11 @@ class PublishingTrainer(Trainer):
         """Write the weights, tokenizer, taxonomy, thresholds and model card."""
         self.check_weights()
         if self.args.should_save:
-            saving.save(self.model.saved_form(), output_dir or self.args.output_dir, repo_id=self.hub_model_id)
+            saved = self.model.saved_form()
+            if _internal_call:
+                # A checkpoint is resumed, so any LoRA weights stay apart from those that they would be merged into.
+                saved = replace(saved, weights=self.model.state_dict())
+            saving.save(saved, output_dir or self.args.output_dir, repo_id=self.hub_model_id)
         if _internal_call:
             self.accelerator.wait_for_everyone()  # the folder is swapped in whole before others add their files to it
         elif self.args.push_to_hub:

@@ -15,7 +15,6 @@ from ...taxonomy import Taxonomy
 from ...taxonomy.words import is_catch_all
 from ..backbone import BackboneMatcher
 from ..checkpoint import Checkpoint
-from ..encoders.pooling import read_modules
 from ..encoders.runtime import Runtime
 from ..encoders.sentence_encoder import SentenceEncoder, Side
 from ..matcher import Logits, PairScorer, scorer_by_labels
@@ -54,9 +53,7 @@ class EmbeddingMatcher(BackboneMatcher):
         "sigmoid": {"negatives": "uniform", "num_negatives": 10},
     }
 
-    def __init__(
-        self, config: Any, tokenizer: Any, options: Mapping[str, Any], backbone: PreTrainedModel | None = None
-    ) -> None:
+    def __init__(self, config: Any, tokenizer: Any, options: Mapping[str, Any], backbone: PreTrainedModel) -> None:
         super().__init__(config, tokenizer, options, backbone)
         self.sentence_encoder = SentenceEncoder(self.token_encoder, self.options)
         self.sentence_pooling = self.sentence_encoder.pooling  # so that its weights are saved, moved and trained
@@ -65,7 +62,7 @@ class EmbeddingMatcher(BackboneMatcher):
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> Self:  # type: ignore[override]
-        options, weights = read_modules(checkpoint)
+        options, weights = checkpoint.sentence_modules()
         backbone = checkpoint.encoder(cls.auto_class)
         if backbone.config.is_encoder_decoder:
             raise ValueError(f"The model {checkpoint.name!r} is an encoder-decoder. Choose an encoder.")
@@ -135,13 +132,13 @@ class EmbeddingMatcher(BackboneMatcher):
 
     def prepare_for_training(self, taxonomy: Taxonomy, label_sets: Sequence[Sequence[int]], link: str) -> None:
         if adapter := self.adapter_for(taxonomy, self.settings):
-            self.set_adapter(adapter, taxonomy)
+            self.use_adapter(adapter, taxonomy)
         if link != self.settings.link.kind:
             with torch.no_grad():
                 self.logit_head["bias"] += SIGMOID_BIAS if link == "sigmoid" else -SIGMOID_BIAS
         super().prepare_for_training(taxonomy, label_sets, link)
 
-    def set_adapter(self, adapter: Adapter, taxonomy: Taxonomy) -> None:
+    def use_adapter(self, adapter: Adapter, taxonomy: Taxonomy) -> None:
         """Take on what was learned about the labels of `taxonomy`."""
         self.adapter = adapter
         self.learned = taxonomy

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import torch
 from transformers import PreTrainedModel
 
+from ..lora import has_adapters, merge_adapters
 from .fused import FusedBert, can_fuse
 from .tokens import Tokens
 
@@ -26,7 +27,10 @@ def build_engine(backbone: PreTrainedModel, output: str, tokens: Tokens, dtype: 
 
 
 def inference_copy(backbone: PreTrainedModel, dtype: torch.dtype) -> PreTrainedModel:
-    """Return the model in `dtype` and without dropout, sharing every weight that needs no conversion."""
+    """Return the model in `dtype` and without dropout or adapters, sharing every weight that needs no conversion."""
+    if has_adapters(backbone):
+        backbone = copy.deepcopy(backbone)
+        merge_adapters(backbone)
     weights = {id(p): torch.nn.Parameter(p.detach().to(dtype), requires_grad=False) for p in backbone.parameters()}
     return copy.deepcopy(backbone, weights).eval()
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import torch
 
+from ..lora import adapter_state
 from . import phrase_store
 from .pooling import Pooling
 from .runtime import Runtime
@@ -21,7 +22,7 @@ Side = Literal["text", "label"]
 
 
 class SentenceEncoder:
-    """`options` are those that `pooling.read_modules` found in the checkpoint."""
+    """`options` are those that `sentence_modules.read_modules` found in the checkpoint."""
 
     def __init__(self, token_encoder: TokenEncoder, options: Mapping[str, Any]) -> None:
         self.token_encoder = token_encoder
@@ -91,7 +92,8 @@ class SentenceEncoder:
         description = (
             {key: value for key, value in backbone.config.to_diff_dict().items() if not key.startswith("hierzs")},
             [self.options[key] for key in ("lowercase", "label_prompt", "include_prompt", "pooling", "layers")],
-            (self.token_encoder.window, self.tokens.backend.to_str()),
+            (self.token_encoder.window, self.tokens.backend.to_str(), self.pooling.size),
+            adapter_state(backbone),
             (device.type, runtime.compute_dtype(device)),
         )
         return phrase_store.content_hash(description, [*backbone.parameters(), *self.pooling.parameters()])

@@ -1,6 +1,8 @@
 """Running a Transformers model over sequences of tokens."""
 
+import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 from transformers import PreTrainedModel
@@ -25,10 +27,14 @@ class TokenEncoder:
         self.output = output
         self.tokens = tokens
         self.cache = cache
-        positions = getattr(backbone.config, "max_position_embeddings", None) or 512
+        # XLNet has -1 for "no limit".
+        positions = max(getattr(backbone.config, "max_position_embeddings", None) or 0, 0) or 512
         # RoBERTa and its kin spend their first positions on padding.
-        padding = getattr(getattr(backbone.base_model, "embeddings", None), "padding_idx", -1)
-        self.window = min(window or positions, tokens.model_max_length, positions - padding - 1)
+        padding = getattr(getattr(backbone.base_model, "embeddings", None), "padding_idx", None)
+        usable_positions = positions if padding is None else positions - padding - 1
+        self.window = min(window or positions, tokens.model_max_length, usable_positions)
+        # T5 says so itself. It clips what overflows, so its output would not show it.
+        self.overflows_float16 = bool(backbone._keep_in_fp32_modules)
 
     @property
     def device(self) -> torch.device:
@@ -37,15 +43,41 @@ class TokenEncoder:
     def run(self, sequences: Sequence[Framed], reduce: Reduce, runtime: Runtime) -> torch.Tensor:
         """Return a row for each sequence, from the fastest engine."""
         dtype = runtime.compute_dtype(self.device)
-        engine = self.cache.get(
-            "engines", dtype, lambda: build_engine(self.backbone, self.output, self.tokens, dtype), 2
-        )
-        return self._run(engine, sequences, reduce, batch_size=runtime.batch_size, side_by_side=True)
+        if dtype == torch.float16 and not self.overflows_float16:
+            rows = self._run_in(dtype, sequences, reduce, runtime)
+            if self._fits_float16(rows):
+                return rows
+        rows = self._run_in(torch.float32 if dtype == torch.float16 else dtype, sequences, reduce, runtime)
+        if not rows.isfinite().all():
+            raise ValueError("The model gives numbers that are not finite, so its weights are damaged. Load it again.")
+        return rows
 
     def run_for_training(self, sequences: Sequence[Framed], reduce: Reduce) -> torch.Tensor:
         """Return a row for each sequence, from the weights themselves."""
         engine = stock_engine(self.backbone, self.output)
-        return self._run(engine, sequences, reduce, batch_size=None, side_by_side=False)
+        run = partial(self._run, engine, sequences, reduce, batch_size=None, side_by_side=False)
+        device_type = self.device.type
+        if not torch.is_autocast_enabled(device_type) or torch.get_autocast_dtype(device_type) != torch.float16:
+            return run()
+        if not self.overflows_float16 and self._fits_float16(rows := run()):
+            return rows
+        with torch.autocast(device_type, enabled=False):
+            return run()
+
+    def _fits_float16(self, rows: torch.Tensor) -> bool:
+        """Say whether `rows` came through float16 whole. If they did not, float32 takes its place from now on."""
+        if rows.isfinite().all():
+            return True
+        self.overflows_float16 = True
+        warnings.warn("This model overflows in float16, so it is run in float32, which is slower.", stacklevel=2)
+        return False
+
+    def _run_in(
+        self, dtype: torch.dtype, sequences: Sequence[Framed], reduce: Reduce, runtime: Runtime
+    ) -> torch.Tensor:
+        build = partial(build_engine, self.backbone, self.output, self.tokens, dtype)
+        engine = self.cache.get("engines", dtype, build, keep=2)
+        return self._run(engine, sequences, reduce, batch_size=runtime.batch_size, side_by_side=True)
 
     def _run(
         self, engine: Engine, sequences: Sequence[Framed], reduce: Reduce, batch_size: int | None, side_by_side: bool

@@ -110,9 +110,7 @@ class TransformerMatcher(ClassEmbeddingMatcher, BackboneMatcher):
         "disable_dropout": True,
     }
 
-    def __init__(
-        self, config: Any, tokenizer: Any, options: Mapping[str, Any], backbone: PreTrainedModel | None = None
-    ) -> None:
+    def __init__(self, config: Any, tokenizer: Any, options: Mapping[str, Any], backbone: PreTrainedModel) -> None:
         super().__init__(config, tokenizer, options, backbone)
         self.add_head(self.config.hidden_size)
 

@@ -39,7 +39,7 @@ AutoConfig.register(WordConfig.model_type, WordConfig, exist_ok=True)
 def checkpoint_vectors(checkpoint: Checkpoint) -> tuple[Any, torch.Tensor]:
     """Return a checkpoint's tokenizer and input embeddings. Its word pieces then stand for words."""
     if isinstance(checkpoint.config, WordConfig):
-        return checkpoint.tokenizer, load_file(checkpoint.require(WEIGHTS))["embeddings.weight"]
+        return checkpoint.tokenizer, load_file(checkpoint.files.require(WEIGHTS))["embeddings.weight"]
     return checkpoint.tokenizer, checkpoint.encoder(AutoModel).get_input_embeddings().weight.detach().float().cpu()
 
 
