@@ -3,28 +3,31 @@
 import copy
 import os
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import compress, islice, repeat
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 import torch
 from transformers import Pipeline
 
+from .data.columns import Names
 from .data.texts import input_text
-from .models import Matcher, Runtime, load_matcher
+from .models import Matcher, Runtime, Settings, load_matcher
 from .models.cache import WeightCache
 from .models.card import TASK
 from .models.checkpoint_files import ACCESS_ARGUMENTS
 from .models.saved_settings import UNREACHABLE_THRESHOLD
 from .plan import Plan
-from .scoring.decoding import decode_as, paths, ranked
-from .scoring.route import chunk_size, probabilities
-from .settings import ARGUMENTS, checked_arguments
+from .scoring.results import Result, build_results
+from .scoring.route import MULTILINGUAL_ADVICE, Scores, chunk_size, score_texts
+from .settings import ARGUMENTS, checked_arguments, is_per_text
+from .tables import evaluate_on, label_table
 from .taxonomy import Taxonomy
 from .taxonomy.changes import changes
+from .taxonomy.messages import some
 
 PUSH_ARGUMENTS = ("commit_message", "commit_description", "private", "token", "revision", "create_pr", "tags")
 
@@ -99,82 +102,81 @@ class ZeroShotHierarchicalPipeline(Pipeline):
 
     def __call__(self, inputs: Any, taxonomy: Any = None, **kwargs: Any) -> Any:
         """Classify one text (a dict comes back), a sequence of them (a list), or a stream (an iterator)."""
+        if isinstance(inputs, Mapping | bytes) or hasattr(inputs, "columns") or hasattr(inputs, "column_names"):
+            raise TypeError(
+                f'Cannot classify a {type(inputs).__name__}. Pass strings, such as data["text"], or use label(data).'
+            )
+        is_dataset = isinstance(inputs, torch.utils.data.Dataset)
+        is_single = isinstance(inputs, str) or not (is_dataset or isinstance(inputs, Iterable))
+        values = [inputs] if is_single else inputs
+        count = len(values) if hasattr(values, "__len__") else None
+        if is_dataset and not isinstance(inputs, Iterable):
+            values = (inputs[i] for i in range(len(inputs)))
+
         kwargs.pop("num_workers", None)
-        plan = self._plan(checked_arguments({"taxonomy": taxonomy, **kwargs}))
+        within = kwargs.pop("within", None)
+        within = list(within) if isinstance(within, Iterator) else within
+        per_text = is_per_text(within)
+        plan = self._plan(checked_arguments({"taxonomy": taxonomy, "within": None if per_text else within, **kwargs}))
         self._prepare(plan)
         size = chunk_size(plan.restricted_taxonomy)
-        if isinstance(inputs, Mapping | bytes) or hasattr(inputs, "columns") or hasattr(inputs, "column_names"):
-            raise TypeError(f'Cannot classify a {type(inputs).__name__}. Pass strings, such as data["text"].')
-        is_dataset = isinstance(inputs, torch.utils.data.Dataset)
-        if isinstance(inputs, str) or not (is_dataset or isinstance(inputs, Iterable)):
-            return self._classify([inputs], plan, 0)[0]
-        if is_dataset and not isinstance(inputs, Iterable):
-            return self._stream((inputs[i] for i in range(len(inputs))), plan, 1)
-        if hasattr(inputs, "__len__") and not is_dataset:
-            return list(self._stream(iter(inputs), plan, size))
-        return self._stream(iter(inputs), plan, 1)
+        planned = _paired(values, plan.for_each_text(within), count) if per_text else zip(values, repeat(plan))
+        if is_dataset or count is None:
+            return self._stream(planned, 1, size)
+        results = list(self._stream(planned, size, size))
+        return results[0] if is_single else results
 
-    def _stream(self, values: Iterator[Any], plan: Plan, size: int) -> Iterator[dict[str, Any]]:
+    def _stream(self, planned: Iterator[tuple[Any, Plan]], size: int, max_size: int) -> Iterator[Result]:
         """Classify in chunks that grow from `size`, so that a stream's first results come at once."""
         done = 0
-        while chunk := list(islice(values, size)):
-            yield from self._classify(chunk, plan, done)
+        while chunk := list(islice(planned, size)):
+            yield from self._classify(chunk, done)
             done += len(chunk)
-            size = min(2 * size, chunk_size(plan.restricted_taxonomy))
+            size = min(2 * size, max_size)
 
-    def _classify(self, values: list[Any], plan: Plan, position: int) -> list[dict[str, Any]]:
-        return self.postprocess(self._forward(self.preprocess(values, position=position), plan=plan), plan=plan)
+    def _classify(self, chunk: list[tuple[Any, Plan]], position: int) -> list[Result]:
+        """Classify values that each come with a plan. Those that share a plan are scored together."""
+        texts = self.preprocess([value for value, _ in chunk], position=position)
+        groups: dict[int, list[int]] = defaultdict(list)
+        for i, (_, plan) in enumerate(chunk):
+            groups[id(plan)].append(i)
+        results = [{"sequence": value} for value, _ in chunk]
+        for members in groups.values():
+            plan = chunk[members[0]][1]
+            found = self.postprocess(self._forward([texts[i] for i in members], plan=plan), plan=plan)
+            for i, result in zip(members, found, strict=True):
+                results[i] |= result
+        return results
 
     def _sanitize_parameters(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         return {}, {}, {}
 
-    def preprocess(self, values: list[Any], position: int = 0) -> dict[str, Any]:
-        return {"values": values, "texts": [input_text(value, position + i) for i, value in enumerate(values)]}
+    def preprocess(self, values: list[Any], position: int = 0) -> list[str]:
+        return [input_text(value, position + i) for i, value in enumerate(values)]
 
-    def _forward(self, inputs: dict[str, Any], plan: Plan) -> dict[str, Any]:
-        texts = inputs["texts"]
+    def _forward(self, texts: list[str], plan: Plan) -> Scores:
         # A caller's autocast would round the logits and the cached label vectors; `dtype` sets the precision.
         with torch.autocast(self.device.type, enabled=False):
-            scores = probabilities(
-                self.model, texts, plan.restricted_taxonomy, plan.settings, plan.runtime, plan.reranker
-            )
-        return inputs | {"scores": scores, "cut": self.model.tokens.exceed(texts, self.model.limit(plan.settings))}
+            return score_texts(self.model, texts, plan.restricted_taxonomy, plan.settings, plan.runtime, plan.reranker)
 
-    def postprocess(self, outputs: dict[str, Any], plan: Plan) -> list[dict[str, Any]]:
-        taxonomy, results = plan.restricted_taxonomy, []
-        rows = zip(
-            outputs["values"],
-            outputs["scores"],
-            decode_as(plan.settings, outputs["scores"], taxonomy),
-            outputs["cut"],
-            strict=True,
-        )
-        for value, scores, chosen, cut in rows:
-            labels = ranked(chosen, scores, taxonomy)
-            result = {
-                "sequence": value,
-                "labels": [taxonomy.ids[i] for i in labels],
-                "scores": scores[labels].tolist(),
-                "paths": [
-                    {
-                        "ids": [taxonomy.ids[i] for i in path],
-                        "names": [taxonomy.names[i] for i in path],
-                        "score": float(scores[path[-1]]),
-                    }
-                    for path in paths(chosen, scores, taxonomy)
-                ],
-            }
-            if plan.return_all_scores:
-                scored = np.flatnonzero(~np.isnan(scores))
-                result["all_scores"] = dict(
-                    zip((taxonomy.ids[i] for i in scored), scores[scored].tolist(), strict=True)
-                )
-            if plan.settings.target_precision is not None:
-                result["needs_review"] = not labels
-            if cut:
-                result["truncated"] = True
-            results.append(result)
-        return results
+    def postprocess(self, scores: Scores, plan: Plan) -> list[Result]:
+        return build_results(scores, plan.restricted_taxonomy, plan.settings, plan.return_all_scores)
+
+    def label(self, table: Any, text_column: Names = None, within_column: str | None = None, **kwargs: Any) -> Any:
+        """Return a copy of a DataFrame or a Dataset with the columns that `hierzs classify` adds.
+
+        `text_column` is found if it is obvious; several are joined. `within_column` holds each row's `within`.
+        `kwargs` are those of a call.
+        """
+        return label_table(self, table, text_column, within_column, kwargs)
+
+    def evaluate(self, data: Any, **kwargs: Any) -> dict[str, float]:
+        """Return the metrics that `hierzs evaluate --json` prints, for texts with gold labels in any form `fit` takes.
+
+        `kwargs` are `split`, `text_column`, `label_column`, `skip_unknown`, `unseen`, `gold_labels_only`,
+        `harmonic_macro_f1`, and those of a call.
+        """
+        return evaluate_on(self, data, **kwargs)
 
     def _plan(self, call: Mapping[str, Any]) -> Plan:
         """A call's arguments override the pipeline's, which override the saved ones."""
@@ -199,7 +201,7 @@ class ZeroShotHierarchicalPipeline(Pipeline):
         return matcher if matcher.device == self.model.device else matcher.to(self.model.device)
 
     def _prepare(self, plan: Plan) -> None:
-        """Refuse what cannot work before any slow work, and say once how a taxonomy differs from the one learned."""
+        """Refuse what cannot work before any slow work, and give each warning once."""
         if plan.backend != "torch" and plan.backend not in self._reported:
             self._reported.add(plan.backend)
             warnings.warn(
@@ -209,14 +211,25 @@ class ZeroShotHierarchicalPipeline(Pipeline):
             )
         if plan.taxonomy is None:
             return
-        learned, key = self.model.learned, hash((plan.taxonomy, plan.settings.rename))
-        if plan.restricted_taxonomy and learned is not None and key not in self._reported:
-            report = changes(learned, plan.taxonomy, plan.settings.rename)
-            self.model.check_labels(report)
+        plan.check()
+        key = hash((plan.taxonomy, plan.settings.rename))
+        if key not in self._reported:
+            self._report_on_labels(plan.taxonomy, plan.settings)
             self._reported.add(key)
-            if report["added"] or report["dropped"]:
-                listed = "; ".join(f"{len(ids)} {name}{_sample(name, ids)}" for name, ids in report.items())
-                warnings.warn(f"The taxonomy differs from the one the model learned: {listed}.", stacklevel=3)
+
+    def _report_on_labels(self, taxonomy: Taxonomy, settings: Settings) -> None:
+        """Warn of labels that the model cannot read, and say how the taxonomy differs from the one it learned."""
+        if settings.rejects_unreadable:
+            unreadable = list(compress(taxonomy.names, self.model.tokens.unreadable(taxonomy.names)))
+            if unreadable:
+                warnings.warn(f"The model cannot read {some(unreadable)}. {MULTILINGUAL_ADVICE}", stacklevel=4)
+        if self.model.learned is None:
+            return
+        report = changes(self.model.learned, taxonomy, settings.rename)
+        self.model.check_labels(report)
+        if report["added"] or report["dropped"]:
+            listed = "; ".join(f"{len(ids)} {name}{_sample(name, ids)}" for name, ids in report.items())
+            warnings.warn(f"The taxonomy differs from the one the model learned: {listed}.", stacklevel=4)
 
     def taxonomy_changes(self, taxonomy: Any = None, rename: Mapping[str, str] | None = None) -> dict[str, list[str]]:
         """Return the ids that a taxonomy has `kept`, `added` and `dropped` since the model was fitted or trained."""
@@ -283,6 +296,14 @@ class ZeroShotHierarchicalPipeline(Pipeline):
             exclude = [plan.taxonomy.resolve(label) for label in settings.exclude]
             settings = settings.updated(within=within, exclude=exclude)
         return self.model.viewed_with(settings, plan.taxonomy, plan.reranker)
+
+
+def _paired(values: Iterable[Any], plans: list[Plan], count: int | None) -> Iterator[tuple[Any, Plan]]:
+    if count is not None and count != len(plans):
+        raise ValueError(
+            f"within has {len(plans):,} lists for {count:,} texts. Give one list of labels for all, or one for each."
+        )
+    return zip(values, plans, strict=True)
 
 
 def _sample(name: str, ids: list[str]) -> str:

@@ -1,15 +1,18 @@
 """What one call of the pipeline needs. A call's arguments override the pipeline's, which override the saved ones."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from .data.texts import is_missing
 from .models import Matcher, Runtime, Settings
 from .models.hashing import hash_tensors, stable_repr
+from .scoring.depth import check_depth
+from .settings import checked_arguments
 from .taxonomy import Taxonomy
 from .taxonomy.changes import Renames, follow
 
@@ -52,6 +55,27 @@ class Plan:
             settings=settings.updated(**changes),
             runtime=replace(self.runtime, **_fields_of(Runtime, arguments)),
         )
+
+    def for_each_text(self, within: Iterable[Any]) -> list["Plan"]:
+        """Return a plan for each entry of a `within` that has one for each text. Equal entries share their plan."""
+        shared: dict[tuple[Any, ...], Plan] = {(): self}
+        plans = []
+        for position, entry in enumerate(within):
+            labels = () if is_missing(entry) else checked_arguments({"within": entry})["within"]
+            if labels not in shared:
+                shared[labels] = self.overridden({"within": labels})
+                try:
+                    shared[labels].check()
+                except ValueError as error:
+                    raise ValueError(f"In within[{position}]: {error}") from None
+            plans.append(shared[labels])
+        return plans
+
+    def check(self) -> None:
+        """Raise a ValueError if the arguments do not fit the taxonomy."""
+        if self.taxonomy is not None:
+            check_depth(self.settings.depth, self.taxonomy)
+            _restricted(self.taxonomy, self.settings.within, self.settings.exclude)
 
     def value_of(self, argument: str) -> Any:
         """Return the value that a pipeline argument has in this plan."""

@@ -23,7 +23,7 @@ class MatcherLoader:
     """The task's model class. It leaves the loading to the pipeline, which alone is given the tokenizer and prompts."""
 
     @staticmethod
-    def from_pretrained(name: str, config: Any, device_map: Any = None, **kwargs: Any) -> ModelRequest:
+    def from_pretrained(name: str, config: Any = None, device_map: Any = None, **kwargs: Any) -> ModelRequest:
         dtype = kwargs.pop("dtype", kwargs.pop("torch_dtype", None))
         options = {key: kwargs.pop(key) for key in LOADING_ARGUMENTS if key in kwargs}
         # `pipeline()` has put into the config those of `model_kwargs` that name one of its fields.

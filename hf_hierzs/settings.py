@@ -52,7 +52,22 @@ def checked_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
 def _flat_taxonomy(labels: Any) -> Taxonomy:
     if isinstance(labels, str):
         labels = [name.strip() for name in labels.split(",") if name.strip()]
-    return Taxonomy.flat(list(labels))
+    labels = list(labels)
+    if any(map(_is_list, labels)):
+        raise TypeError(
+            "candidate_labels is one list of names for all texts. To give each text its own, pass all the labels here "
+            "and one list for each text as within=[[...], [...]]."
+        )
+    return Taxonomy.flat(labels)
+
+
+def is_per_text(within: Any) -> bool:
+    """Say whether `within` has a list for each text, rather than labels for all of them."""
+    return _is_list(within) and any(map(_is_list, within))
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
 
 def _one_of(choices: Iterable[str], help: str) -> Argument:
@@ -92,8 +107,12 @@ def _count(help: str) -> Argument:
 
 
 def _labels(help: str) -> Argument:
-    def check(_: str, value: Any) -> tuple[Any, ...]:
-        return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+    def check(name: str, value: Any) -> tuple[Any, ...]:
+        labels = tuple(value) if _is_list(value) else (value,)
+        if any(map(_is_list, labels)):
+            hint = " One list for each text goes to the call, with the texts." if name == "within" else ""
+            raise TypeError(f"{name} must be a label or a list of labels.{hint}")
+        return labels
 
     return Argument(check, help, flag={"action": "append", "metavar": "LABEL"})
 
@@ -104,6 +123,14 @@ def _parse_number(word: str) -> Any:
         return int(word) if word.isdecimal() else float(word)
     except ValueError:
         return word
+
+
+def _check_depth(name: str, value: Any) -> str | int:
+    if isinstance(value, str) and value in ("auto", "leaf"):
+        return value
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
+        raise ValueError(f'{name} must be "auto", "leaf" or a level from 1, not {value!r}.')
+    return int(value)
 
 
 def _check_template(name: str, value: Any) -> str:
@@ -128,6 +155,11 @@ ARGUMENTS: dict[str, Argument] = {
         "a number from 0 to 1, or auto (default: the model's, else auto)",
         _parse_number,
     ),
+    "depth": Argument(
+        _check_depth, "where paths end: auto (default: anywhere), leaf or a level", _parse_number, {"metavar": "LEVEL"}
+    ),
+    "top_k": _count("add so many suggestions to each result"),
+    "clean": _true_or_false("read texts without markup, signatures and quoted replies (default: true)"),
     "decoding": _one_of(DECODINGS, "how scores become paths (default: rollback)"),
     "rollback_thresholds": Argument(
         lambda _, value: checked_rollback_thresholds(value),

@@ -17,7 +17,7 @@ LAYERS = [
     {"models"},
     {"scoring"},
     {"settings"},
-    {"plan"},
+    {"plan", "tables"},
     {"pipeline"},
     {"registration"},
     {"llm"},

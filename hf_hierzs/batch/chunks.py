@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..data.output_columns import expected_cells
 from .team import Team
 
 FIRST_ROWS = 16
@@ -15,12 +16,17 @@ _SECONDS = 10  # about the most work that a kill should lose
 Result = dict[str, Any]
 
 
-def try_pipeline(classify: Any) -> Result:
-    """Classify an ordinary text. An error here is the pipeline's, not a row's, and the result shows its keys."""
-    return classify(["A short text."])[0]
+class RestrictedText(NamedTuple):
+    """A text with a `within` of its own."""
+
+    text: str
+    within: list[str]
 
 
-def classify_in_chunks(classify: Any, texts: Iterable[str], team: Team | None = None) -> Iterator[list[Result]]:
+Input = str | RestrictedText
+
+
+def classify_in_chunks(classify: Any, texts: Iterable[Input], team: Team | None = None) -> Iterator[list[Result]]:
     """Yield the results of `texts` in order, a chunk at a time. A text that fails gets no labels and an `error`.
 
     Chunks grow to `MAX_ROWS` a process unless rows are slow or large. The rest of `team` must be in `serve`.
@@ -53,25 +59,32 @@ def serve(classify: Any, team: Team) -> None:
         team.gather(_classify(classify, texts))
 
 
-def _take(source: Iterator[str], rows: int, characters: int) -> list[str]:
+def _take(source: Iterator[Input], rows: int, characters: int) -> list[Input]:
     chunk = []
     for text in source:
         chunk.append(text)
-        characters -= len(text)
+        characters -= len(text if isinstance(text, str) else text.text)
         if len(chunk) == rows or characters <= 0:
             break
     return chunk
 
 
-def _classify(classify: Any, texts: list[str]) -> list[Result]:
+def _call(classify: Any, texts: list[Input]) -> list[Result]:
+    if all(isinstance(text, str) for text in texts):
+        return classify(texts)
+    pairs = [RestrictedText(text, []) if isinstance(text, str) else text for text in texts]
+    return classify([pair.text for pair in pairs], within=[pair.within for pair in pairs])
+
+
+def _classify(classify: Any, texts: list[Input]) -> list[Result]:
     """Classify `texts`; if that fails, halve them until the texts at fault stand alone."""
     if not texts:
         return []
     try:
-        return [{key: value for key, value in result.items() if key != "sequence"} for result in classify(texts)]
+        return [{key: value for key, value in result.items() if key != "sequence"} for result in _call(classify, texts)]
     except Exception as error:
         reason = f"the model failed on this text ({type(error).__name__}: {' '.join(str(error).split())[:200]})"
-    try_pipeline(classify)  # if the pipeline itself has broken, end the job rather than blame every row
+    expected_cells(classify)  # if the pipeline itself has broken, end the job rather than blame every row
     if len(texts) == 1:
         return [{"labels": [], "scores": [], "paths": [], "error": reason}]
     return _classify(classify, texts[: len(texts) // 2]) + _classify(classify, texts[len(texts) // 2 :])

@@ -9,17 +9,19 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 from typing import IO, Any
 
 from ..data.columns import Names, as_names, find_text_columns, text_of
+from ..data.output_columns import ERROR, OutputColumns, added_cells, expected_cells
+from ..data.restrictions import read_restrictions
 from ..files import Table, read_table, write_table
 from ..files.atomic import StrPath, check_writable, remove_leftovers
+from ..files.names import find_column
 from ..files.rows import Row
 from ..files.writing import check_xlsx_row, output_format, write_text_table
-from .chunks import classify_in_chunks, try_pipeline
-from .columns import ERROR, OutputColumns, added_cells
+from .chunks import RestrictedText, classify_in_chunks
 from .journal import Journal, open_journal
 from .team import Team
 
@@ -57,7 +59,10 @@ class Summary:
 class Job:
     """A checked input and output that wait for a pipeline. `open_job` makes one."""
 
-    def __init__(self, path: Path, table: Table, text_columns: list[str], format: str | None) -> None:
+    def __init__(
+        self, path: Path, table: Table, text_columns: list[str], format: str | None, within_column: str | None
+    ) -> None:
+        self._within_column = within_column
         self.table, self.text_columns, self.summary = table, text_columns, Summary()
         self._path, self._format, self._digest = path, format, _digest(path)
         self.num_rows = 0
@@ -71,6 +76,8 @@ class Job:
     def _save_to(self, output: Path, journal: Journal, resume: bool, reading: dict[str, Any]) -> None:
         self._saving = output, journal, resume
         self._identity["way of reading the input"] = [reading, self.text_columns, self.table.columns, self.num_rows]
+        if self._within_column is not None:
+            self._identity["way of reading the input"].append(self._within_column)
         if resume and journal.job is None:
             warnings.warn(f"There is no {journal.path} to resume, so this run starts at the first row.", stacklevel=2)
         self._continues(journal, resume)
@@ -104,7 +111,7 @@ class Job:
         if self._saving is None:
             raise ValueError("This job was opened without an output file. Use `stream` or `results`.")
         output, journal, resume = self._saving
-        keys = set(added_cells(try_pipeline(classify)))
+        keys = expected_cells(classify)
         self._identity["taxonomy"] = classify.taxonomy.fingerprint
         self._identity[MODEL] = classify.fingerprint
         classify = self._as_begun(classify, journal)
@@ -144,7 +151,7 @@ class Job:
     ) -> Summary:
         """Label every row and write `csv`, `tsv`, `jsonl` or `json` to `stream` as the chunks are done."""
         # The header goes out before any row can fail, so it always has a place for errors.
-        output_columns = OutputColumns(self.table, {*added_cells(try_pipeline(classify)), ERROR}, format)
+        output_columns = OutputColumns(self.table, {*expected_cells(classify), ERROR}, format)
 
         def rows() -> Iterator[dict[str, Any]]:
             for chunk in self._chunks(classify, team, progress):
@@ -172,10 +179,19 @@ class Job:
         """Yield chunks of the rows not yet counted, each with its result and added cells."""
         waiting: deque[Row] = deque()
 
-        def texts() -> Iterator[str]:
-            for row in islice(self.table.rows(), self.summary.rows, None):
+        def restrictions() -> Iterator[list[str]]:
+            if self._within_column is None:
+                return repeat([], self.num_rows)
+            return read_restrictions(self.table, self._within_column, classify.taxonomy)
+
+        def texts() -> Iterator[str | RestrictedText]:
+            for row, within in islice(zip(self.table.rows(), restrictions(), strict=False), self.summary.rows, None):
                 waiting.append(row)
-                yield "" if row.problem else text_of(row.values, self.text_columns)
+                text = "" if row.problem else text_of(row.values, self.text_columns)
+                yield RestrictedText(text, within) if within else text
+
+        for _ in restrictions():  # an unknown label is refused before the first row is labelled
+            pass
 
         report = progress or (lambda done, total: None)
         report(self.summary.rows, self.num_rows)
@@ -201,6 +217,7 @@ def open_job(
     *,
     resume: bool = False,
     text_columns: Names = None,
+    within_column: str | None = None,
     sheet: str | int | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
@@ -221,7 +238,13 @@ def open_job(
                 raise ValueError(f"The output {output} is the input. Give it a name of its own.")
         reading: dict[str, Any] = {"sheet": sheet, "encoding": encoding, "delimiter": delimiter}
         table = read_table(path, expected=as_names(text_columns), name=name, **reading)
-        job = Job(path, table, find_text_columns(table, text_columns), format)
+        job = Job(
+            path,
+            table,
+            find_text_columns(table, text_columns),
+            format,
+            within_column and find_column(within_column, table.columns, table.name),
+        )
         if output is not None:
             job._save_to(Path(output), stack.enter_context(open_journal(Path(output))), resume, reading)
         yield job

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from itertools import count, takewhile
 
 from ..data.columns import Names, find_text_columns, text_of
 from ..data.examples import Examples
@@ -90,3 +91,14 @@ def read_scores(path: StrPath, examples: Examples, predictions: list[list[str]])
             )
         scores.append(values)
     return scores
+
+
+def read_suggestions(path: StrPath, taxonomy: Taxonomy, examples: Examples) -> list[list[str | None]] | None:
+    """Return the ids in each row's suggestion columns, best first, or None if the file has none."""
+    table = read_table(path, expected=_COLUMNS)
+    columns = list(takewhile(table.columns.__contains__, (f"suggestion_{rank}_id" for rank in count(1))))
+    if not columns:
+        return None
+    reader, skipped = GoldReader(taxonomy), set(examples.skipped)
+    rows = (row for position, row in enumerate(table.checked_rows()) if position not in skipped)
+    return [[next(iter(reader.cell(row.values.get(column))), None) for column in columns] for row in rows]

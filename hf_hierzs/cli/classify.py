@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for standard output (default: paths for --text or a terminal, else the input's csv or tsv, else jsonl)",
     )
     parser.add_argument("--resume", action="store_true", help="finish an interrupted run; refuse if anything changed")
+    parser.add_argument("--within-column", metavar="NAME", help="a column with the labels that each row keeps to")
     options.add_taxonomy_arguments(parser)
     options.add_pipeline_arguments(parser)
     options.add_file_arguments(parser, labels=False)
@@ -44,10 +45,12 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("--format is for standard output. The suffix of --output picks a file's format.")
     if output is not None and args.taxonomy and Path(output).resolve() == Path(args.taxonomy).resolve():
         raise ValueError(f"The output {output} is the taxonomy. Give it a name of its own.")
+    if args.within_column and (args.within or args.text):
+        raise ValueError("--within-column names a column of the input file, and takes the place of --within.")
     taxonomy = options.load_taxonomy(args)
     source: Any = args.input
     reading = {name: getattr(args, name) for name in ("sheet", "encoding", "delimiter")}
-    reading["text_columns"] = args.text_column
+    reading |= {"text_columns": args.text_column, "within_column": args.within_column}
     if args.text is not None:
         source, reading = io.BytesIO(to_json([{"text": text} for text in args.text]).encode(errors="replace")), {}
     with launched_team() as team:
@@ -81,10 +84,14 @@ def _label(args: argparse.Namespace, job: Job, classify: Any, team: Team, output
 
 def _print_paths(results: Iterable[tuple[str, dict[str, Any]]], with_texts: bool) -> None:
     for text, result in results:
-        lines = [f"{path['score']:.2f}  {SEPARATOR.join(path['names'])}" for path in result["paths"]]
+        lines = [_path_line(path) for path in result["paths"]]
         # Flat decoding may choose labels that form no path.
         lines = lines or [f"{score:.2f}  {i}" for i, score in zip(result["labels"], result["scores"], strict=True)]
         lines = lines or [f"(not labelled: {result['error']})" if "error" in result else "(no label)"]
+        if "reason" in result and "error" not in result:
+            lines.append(f"reason: {result['reason']}")
+        if suggestions := result.get("suggestions"):
+            lines += ["suggestions:", *(f"  {_path_line(path)}" for path in suggestions)]
         if result.get("needs_review"):
             lines.append("(needs review)")
         if scores := result.get("all_scores"):
@@ -94,6 +101,10 @@ def _print_paths(results: Iterable[tuple[str, dict[str, Any]]], with_texts: bool
             lines = [short if len(short) <= 100 else f"{short[:97]}...", *(f"  {line}" for line in lines)]
         for line in lines:
             print(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line))  # a text must not drive the terminal
+
+
+def _path_line(path: dict[str, Any]) -> str:
+    return f"{path['score']:.2f}  {SEPARATOR.join(path['names'])}"
 
 
 def _closing_line(summary: Summary, team: Team, output: str | None) -> str:

@@ -28,6 +28,7 @@ def run(args: argparse.Namespace) -> None:
         found.examples.labels or [],
         found.taxonomy,
         unseen=found.unseen,
+        suggestions=found.suggestions,
         gold_labels_only=args.gold_labels_only,
         harmonic_macro_f1=args.harmonic_macro_f1,
     )

@@ -12,6 +12,7 @@ from ..files import read_grid, read_text
 from ..files.text import suffix_of
 from ..models.checkpoint_files import check_folder
 from ..pipeline import TASK
+from ..scoring.depth import check_depth
 from ..settings import ARGUMENTS, Argument
 from ..taxonomy import Taxonomy
 
@@ -61,6 +62,7 @@ def add_pipeline_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--no-multi-label", dest="multi_label", action="store_const", const=False, help="choose one path at most"
     )
+    group.add_argument("--no-clean", dest="clean", action="store_const", const=False, help="read texts as they are")
 
 
 def add_file_arguments(parser: argparse.ArgumentParser, labels: bool = True) -> None:
@@ -141,6 +143,8 @@ def build_pipeline(args: argparse.Namespace, taxonomy: Taxonomy | None) -> Any:
     missing = "There are no labels to choose from. Give --taxonomy FILE, or a --model that was saved with a taxonomy."
     if taxonomy is not None:
         options["taxonomy"] = taxonomy
+        check_depth(options.get("depth", "auto"), taxonomy)
+        taxonomy.mask([*options.get("within", ()), *options.get("exclude", ())])  # refuses unknown labels
     elif "model" not in options:
         raise ValueError(missing)
     for name in ("model", "reranker"):

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..batch import Team, classify_in_chunks, launched_team, serve
-from ..batch.predictions import read_predictions
+from ..batch.predictions import read_predictions, read_suggestions
 from ..data.bundle import dataset_unseen, is_dataset
 from ..data.examples import Examples, read_examples, read_unseen
+from ..metrics.suggestions import TOP, Suggested, top_suggestions
 from ..taxonomy import Taxonomy
 from . import options
 from .progress import counted, cut_texts_warning, progress_bar
@@ -26,6 +27,7 @@ class Run:
     unseen: list[str] | None
     predictions: list[list[str]]
     scores: list[list[float]] | None = None
+    suggestions: list[Suggested] | None = None
 
 
 def add_arguments(parser: argparse.ArgumentParser, data: str) -> None:
@@ -44,6 +46,8 @@ def load_run(args: argparse.Namespace, labeled: bool | None = True, spelling: Sp
     `spelling` turns the taxonomy into the one that gold and unseen labels are looked up in.
     """
     taxonomy = options.load_taxonomy(args, args.data)
+    if args.predictions is None:
+        args.top_k = TOP
     with launched_team() as team:
         if team.rank == 0:
             return _lead(args, taxonomy, team, labeled, spelling)
@@ -74,14 +78,17 @@ def _lead(
     unseen = args.unseen or (dataset_unseen(args.data) if from_dataset else None)
     unseen = None if unseen is None else read_unseen(unseen, spelled)
     if args.predictions is not None:
-        return Run(taxonomy, examples, unseen, read_predictions(args.predictions, taxonomy, examples, args.text_column))
-    predictions, scores = _predict(classify or options.build_pipeline(args, taxonomy), examples.texts, team)
-    return Run(taxonomy, examples, unseen, predictions, scores)
+        predictions = read_predictions(args.predictions, taxonomy, examples, args.text_column)
+        return Run(
+            taxonomy, examples, unseen, predictions, None, read_suggestions(args.predictions, taxonomy, examples)
+        )
+    classify = classify or options.build_pipeline(args, taxonomy)
+    return Run(taxonomy, examples, unseen, *_predict(classify, examples.texts, team))
 
 
-def _predict(classify: Any, texts: list[str], team: Team) -> tuple[list[list[str]], list[list[float]]]:
+def _predict(classify: Any, texts: list[str], team: Team) -> tuple[list[list[str]], list[list[float]], list[Suggested]]:
     predictions: list[list[str]] = []
-    num_cut, errors, scores = 0, [], []
+    num_cut, errors, scores, suggestions = 0, [], [], []
     with progress_bar() as progress:
         progress(0, len(texts))
         for results in classify_in_chunks(classify, texts, team):
@@ -89,9 +96,10 @@ def _predict(classify: Any, texts: list[str], team: Team) -> tuple[list[list[str
             num_cut += sum(bool(result.get("truncated")) for result in results)
             predictions += [result["labels"] for result in results]
             scores += [result["scores"] for result in results]
+            suggestions += [top_suggestions(result) for result in results]
             progress(len(predictions), len(texts))
     if num_cut:
         warnings.warn(cut_texts_warning(num_cut), stacklevel=1)
     if errors:
         warnings.warn(f"{counted(len(errors), 'text')} scored as having no label: {errors[0]}.", stacklevel=1)
-    return predictions, scores
+    return predictions, scores, suggestions

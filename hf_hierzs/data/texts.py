@@ -17,7 +17,7 @@ def input_text(value: Any, position: int = 0) -> str:
             return ""
         # A lone surrogate, as bad decoding leaves behind, would stop the tokenizer.
         return value if value.isascii() else value.encode(errors="replace").decode()
-    if _is_missing(value):
+    if is_missing(value):
         return ""
     if isinstance(value, int | float | np.number):
         return str(value)
@@ -26,7 +26,7 @@ def input_text(value: Any, position: int = 0) -> str:
     )
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     """Say whether `value` is how Python, NumPy or pandas spell an empty cell."""
     if isinstance(value, float | np.floating):
         return math.isnan(value)

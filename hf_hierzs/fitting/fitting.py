@@ -175,6 +175,7 @@ def _calibrated(matcher: Matcher, plan: Plan, checks: Labeled, target: float | N
         decoding=settings.decoding,
         rollback_thresholds=settings.rollback_thresholds,
         multi_label=settings.multi_label,
+        depth=settings.depth,
     )
     if cut is None:
         warnings.warn(

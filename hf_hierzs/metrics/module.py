@@ -14,6 +14,7 @@ import numpy as np
 from ..taxonomy import Taxonomy
 from .rows import LabelSet, read_pairs
 from .scores import compute_metrics
+from .suggestions import with_suggestions
 
 _CITATION = """\
 Liu, Zhang, Yin and Zhu. Improving Pretrained Models for Zero-shot Multi-label Text Classification through Reinforced \
@@ -58,7 +59,11 @@ class HierarchicalClassification(evaluate.Metric):
 
     def add_batch(self, *, predictions: Any = None, references: Any = None, **kwargs: Any) -> None:
         """Add the labels of several texts."""
+        predictions, suggestions = with_suggestions(predictions)
         predicted, gold = ([_encode(row) for row in rows] for rows in read_pairs(predictions, references))
+        if suggestions is not None:
+            pairs = zip(predicted, suggestions, strict=True)
+            predicted = [json.dumps({"labels": json.loads(row), "suggestions": labels}) for row, labels in pairs]
         super().add_batch(predictions=predicted, references=gold, **kwargs)
 
     def add(self, *, prediction: Any = None, reference: Any = None, **kwargs: Any) -> None:
@@ -100,9 +105,9 @@ def _encode(row: LabelSet) -> str:
     return json.dumps([label.item() if isinstance(label, np.generic) else label for label in row], default=str)
 
 
-def _decode(stored: str) -> LabelSet:
+def _decode(stored: str) -> LabelSet | dict[str, Any]:
     row = json.loads(stored)
-    if isinstance(row, list):
+    if isinstance(row, list) or "suggestions" in row:
         return row
     marked = np.zeros(row["width"], dtype=bool)
     marked[row["marked"]] = True

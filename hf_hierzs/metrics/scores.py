@@ -11,6 +11,7 @@ from scipy import sparse
 from ..taxonomy import Label, Taxonomy
 from .chains import Chains
 from .rows import LabelSet, read_pairs, to_matrix
+from .suggestions import suggestion_scores, with_suggestions
 
 
 def compute_metrics(
@@ -21,11 +22,13 @@ def compute_metrics(
     *,
     gold_labels_only: bool = False,
     harmonic_macro_f1: bool = False,
+    suggestions: Iterable[Iterable[Any]] | None = None,
 ) -> dict[str, float]:
     """Score predicted label sets against gold ones.
 
     A reference label that does not reach the root gains all its ancestors; predictions are scored as given.
-    Macro averages cover the labels that occur in either. A ratio with nothing to count is 0, as in scikit-learn.
+    Macro averages cover the labels that occur in either. A ratio with nothing to count is 0, as in scikit-learn,
+    except that a text which rightly has no label scores 1 in the example metrics.
 
     Args:
         predictions: Per text, a list of ids, paths or names, a single label, a pipeline result, or a row of
@@ -38,7 +41,11 @@ def compute_metrics(
             do. False positives on those labels are then free.
         harmonic_macro_f1: Take each Macro-F1 as the harmonic mean of macro precision and macro recall, as
             Yao et al. (2019) do, instead of the mean of the labels' F1.
+        suggestions: Per text, its best leaves in order, for `leaf_accuracy` and `top_5_accuracy`. Left out, they are
+            taken from predictions that are pipeline results with `suggestions`.
     """
+    predictions, own_suggestions = with_suggestions(predictions)
+    suggested = own_suggestions if suggestions is None else [list(labels) for labels in suggestions]
     predicted_rows, gold_rows = read_pairs(predictions, references)
     if not len(gold_rows):
         raise ValueError("There is nothing to score: `predictions` and `references` have no rows.")
@@ -47,7 +54,9 @@ def compute_metrics(
     unseen = None if unseen is None else list(unseen)
     hierarchical = taxonomy is not None
     if not hierarchical:
-        taxonomy = _flat_taxonomy([*predicted_rows, *gold_rows, unseen or []])
+        taxonomy = _flat_taxonomy(
+            [*predicted_rows, *gold_rows, unseen or [], *([label for label in own if label] for own in suggested or ())]
+        )
     elif not isinstance(taxonomy, Taxonomy):
         taxonomy = Taxonomy.load(taxonomy)
 
@@ -67,10 +76,15 @@ def compute_metrics(
         return _mean_scores(*per_label[:, covered & labels].sum(axis=1))
 
     results = _example_scores(predicted, gold) | _named("micro", micro(covered)) | _named("macro", macro(covered))
+    results |= _none_scores(predicted, gold)
+    if suggested is not None:
+        results |= suggestion_scores(suggested, gold, taxonomy)
     if hierarchical:
         results |= _hierarchy_scores(predicted, gold, chains)
         for level in range(1, taxonomy.depth + 1):
             results[f"level_{level}_macro_f1"] = macro(taxonomy.levels == level)["f1"]
+        for level in range(1, taxonomy.depth + 1):
+            results[f"level_{level}_accuracy"] = _level_accuracy(predicted, gold, taxonomy.levels == level)
     if unseen is not None:
         held_out = taxonomy.mask(unseen)
         results |= {"unseen_micro_f1": micro(held_out)["f1"], "unseen_macro_f1": macro(held_out)["f1"]}
@@ -124,11 +138,26 @@ def _macro(per_label: np.ndarray, harmonic: bool) -> dict[str, float]:
 def _example_scores(predicted: sparse.csr_array, gold: sparse.csr_array) -> dict[str, float]:
     right, num_predicted, num_gold = _counts(predicted, gold, axis=1)
     union = num_predicted + num_gold - right
-    return _named("example", _mean_scores(right, num_predicted, num_gold)) | {
-        "example_accuracy": _mean(_ratio(right, union)),
+    # A right "no label" counts as one right label.
+    rightly_none = union == 0
+    scores = _mean_scores(right + rightly_none, num_predicted + rightly_none, num_gold + rightly_none)
+    return _named("example", scores) | {
+        "example_accuracy": _mean(_ratio(right, union) + rightly_none),
         "subset_accuracy": _mean(right == union),
         "hamming_loss": _mean(union - right) / gold.shape[1],
     }
+
+
+def _none_scores(predicted: sparse.csr_array, gold: sparse.csr_array) -> dict[str, float]:
+    says_none, is_none = predicted.sum(axis=1) == 0, gold.sum(axis=1) == 0
+    return {"none_precision": _mean(is_none[says_none]), "none_recall": _mean(says_none[is_none])}
+
+
+def _level_accuracy(predicted: sparse.csr_array, gold: sparse.csr_array, level: np.ndarray) -> float:
+    """Of the texts with a gold label at this level, return the share whose labels there are exactly the gold ones."""
+    labels = np.flatnonzero(level)
+    right, num_predicted, num_gold = _counts(predicted[:, labels], gold[:, labels], axis=1)
+    return _mean(((right == num_predicted) & (right == num_gold))[num_gold > 0])
 
 
 def _hierarchy_scores(predicted: sparse.csr_array, gold: sparse.csr_array, chains: Chains) -> dict[str, float]:
@@ -140,7 +169,9 @@ def _hierarchy_scores(predicted: sparse.csr_array, gold: sparse.csr_array, chain
         ends = chains.ends(marked)
         return _ratio((shared * ends).sum(axis=1), (chains.count(marked) * ends).sum(axis=1))
 
-    precision, recall = share_of_paths(predicted), share_of_paths(gold)
+    rightly_none = (predicted + gold).sum(axis=1) == 0
+    precision = share_of_paths(predicted) + rightly_none
+    recall = share_of_paths(gold) + rightly_none
     closed = _counts(chains.with_ancestors(predicted), chains.with_ancestors(gold), axis=None)
     return _named("hierarchical", _mean_scores(*closed)) | {
         "example_path_f1": _mean(_harmonic(precision, recall)),

@@ -23,7 +23,7 @@ HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 MARKUP = re.compile(r"[\\`*\[\]<>|&#~!$]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\.")
 TOP_LABELS_SHOWN = 12
 # The card lists these settings only where they differ from their defaults.
-NARROWING_SETTINGS = ("multi_label", "within", "exclude", "target_precision")
+NARROWING_SETTINGS = ("multi_label", "depth", "within", "exclude", "target_precision")
 
 
 def record_stage(config: Any, stage: Mapping[str, Any]) -> None:

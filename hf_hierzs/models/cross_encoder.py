@@ -17,7 +17,7 @@ from .encoders.runtime import Runtime
 from .encoders.tokens import Framed
 from .label_texts import short_texts
 from .matcher import Logits, PairScorer
-from .saved_settings import Settings
+from .saved_settings import NEW_MODEL_SETTINGS, Settings
 from .sentence_modules import check_cross_encoder
 
 NLI_TEMPLATE = "This example is {}."
@@ -52,6 +52,7 @@ class CrossEncoderMatcher(BackboneMatcher):
         options = {"classes": classes or [1, 0], "trained": trained}
         matcher = cls(backbone.config, checkpoint.tokenizer, options, backbone)
         matcher.update(hypothesis_template=NLI_TEMPLATE if classes and len(classes) == 2 else "{}")
+        matcher.update(**NEW_MODEL_SETTINGS)
         return matcher
 
     def check_usable(self) -> None:

@@ -15,7 +15,7 @@ from .cache import WeightCache
 from .encoders.runtime import Runtime
 from .encoders.tokens import Tokens
 from .saved_model import SavedModel
-from .saved_settings import Settings
+from .saved_settings import NEW_MODEL_SETTINGS, Settings
 
 PairScorer = Callable[[torch.Tensor], torch.Tensor]
 """Maps `[pairs, 2]` of (text, label) indices to their logits."""
@@ -155,7 +155,8 @@ class Matcher(PreTrainedModel):
 
     def as_format_1(self) -> Self:
         """Return the model that the same checkpoint gave under format 1, to finish a job that was begun then."""
-        return self
+        earlier = {name: getattr(Settings, name) for name in NEW_MODEL_SETTINGS}
+        return self.viewed_with(self.settings.updated(**earlier), self.taxonomy, self.reranker)
 
     def saved_form(self) -> SavedModel:
         """Return all that is saved of this model. A reranker is saved without a taxonomy or reranker of its own."""

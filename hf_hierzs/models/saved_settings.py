@@ -9,6 +9,13 @@ from typing import Any, Literal
 
 # No probability reaches this threshold. It is saved when validation data cannot meet a target precision.
 UNREACHABLE_THRESHOLD = 2.0
+# What a zero-shot model takes on when it is built from a checkpoint, and a model of format 1 does not.
+NEW_MODEL_SETTINGS = {
+    "clean": True,
+    "rejects_unreadable": True,
+    "merges_repeated_labels": True,
+    "min_leaf_ratio": 0.4,
+}
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,15 @@ class Settings:
     reranker_weight: float = 0.15
     target_precision: float | None = None
     base_model: str | None = None
+    depth: str | int = "auto"
+    top_k: int | None = None
+    clean: bool = False
+    rejects_unreadable: bool = False
+    """Whether a text that is mostly unknown to the tokenizer goes unscored."""
+    merges_repeated_labels: bool = False
+    """Whether a label and an only child of the same name are scored as one."""
+    min_leaf_ratio: float = 0.0
+    """A branch leads the answer only if one of its leaves scores at least this share of the best leaf's score."""
 
     def updated(self, **fields: Any) -> "Settings":
         """Return a copy with `fields` changed. They may come as JSON has them, and a link as just its kind."""

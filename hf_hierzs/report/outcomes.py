@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ..data.examples import Examples
-from ..scoring.decoding import paths
+from ..scoring.paths import paths
 from ..taxonomy import Taxonomy
 
 

@@ -9,6 +9,8 @@ import torch
 
 from ..models import Settings
 from ..taxonomy import Taxonomy
+from .depth import Depth, ending_at, following_best_leaf
+from .paths import Chains, paths, ranked
 
 DECODINGS = ("rollback", "top-down", "flat")
 DEFAULT_ROLLBACK_THRESHOLD = 0.1
@@ -26,6 +28,8 @@ def decode(
     decoding: str = "rollback",
     rollback_thresholds: RollbackThresholds = None,
     multi_label: bool = True,
+    depth: Depth = "auto",
+    min_leaf_ratio: float = 0.0,
 ) -> np.ndarray:
     """Return the chosen labels of `[texts, labels]` scores, as booleans of the same shape."""
     chosen = scores >= (expected_f1_cuts(scores, taxonomy)[:, None] if threshold == "auto" else threshold)
@@ -33,6 +37,10 @@ def decode(
         chosen = taxonomy.connected(chosen)
     elif decoding == "rollback":
         chosen = repair(chosen, scores, taxonomy, rollback_thresholds)
+    if min_leaf_ratio and threshold == "auto":
+        chosen = following_best_leaf(chosen, scores, taxonomy, min_leaf_ratio)
+    if depth != "auto":
+        chosen = ending_at(depth, chosen, scores, taxonomy, always_answers=threshold == "auto")
     if not multi_label:
         for row, row_scores in zip(chosen, scores, strict=True):
             best = paths(row, row_scores, taxonomy)[:1]
@@ -50,6 +58,9 @@ def decode_as(settings: Settings, scores: np.ndarray, taxonomy: Taxonomy) -> np.
         decoding=settings.decoding,
         rollback_thresholds=settings.rollback_thresholds,
         multi_label=settings.multi_label,
+        depth=settings.depth,
+        # Only under a softmax is a branch's score the sum of its leaves'.
+        min_leaf_ratio=settings.min_leaf_ratio if settings.link.kind == "softmax" else 0.0,
     )
 
 
@@ -75,45 +86,10 @@ def repair(flat: np.ndarray, scores: np.ndarray, taxonomy: Taxonomy, thresholds:
     floors = per_level[np.minimum(taxonomy.levels, len(per_level)) - 1]
     orphans = flat & ~chosen
     for row in np.flatnonzero(orphans.any(axis=1)):
-        chains = _Chains(scores[row] >= floors, scores[row], taxonomy)
+        chains = Chains(scores[row] >= floors, scores[row], taxonomy)
         for orphan in np.flatnonzero(orphans[row]).tolist():
             chosen[row, chains.to(orphan)] = True
     return chosen
-
-
-def paths(chosen: np.ndarray, scores: np.ndarray, taxonomy: Taxonomy) -> list[list[int]]:
-    """Return one text's paths, best first: one per chosen label that has no chosen child and reaches the root."""
-    labels = np.flatnonzero(chosen).tolist()
-    inner = {parent for label in labels for parent in taxonomy.parents[label]}
-    ends = sorted(set(labels) - inner, key=lambda label: (-scores[label], taxonomy.ids[label]))
-    chains = _Chains(chosen, scores, taxonomy)
-    return [chain for end in ends if (chain := chains.to(end))]
-
-
-class _Chains:
-    """Finds the chain of `allowed` ancestors whose weakest score is highest, visiting each label once."""
-
-    def __init__(self, allowed: np.ndarray, scores: np.ndarray, taxonomy: Taxonomy) -> None:
-        self.allowed, self.scores, self.taxonomy = allowed, scores, taxonomy
-        self.found: dict[int, tuple[float, list[int]]] = {}
-
-    def to(self, label: int) -> list[int]:
-        """Return the chain from the top level down to `label`, or [] when there is none."""
-        return self._search(label)[1]
-
-    def _search(self, label: int) -> tuple[float, list[int]]:
-        if self.taxonomy.is_top[label]:
-            return np.inf, [label]
-        if label not in self.found:
-            options = []
-            for parent in self.taxonomy.parents[label]:
-                if self.allowed[parent] and (above := self._search(parent))[1]:
-                    score = self.scores[parent]
-                    # Ties go by score and then id, so that the order of the labels never matters.
-                    options.append((min(above[0], score), score, self.taxonomy.ids[parent], [*above[1], label]))
-            best = max(options, default=None)
-            self.found[label] = (best[0], best[3]) if best else (-np.inf, [])
-        return self.found[label]
 
 
 def rollback(
@@ -159,11 +135,6 @@ def rollback(
         rollback_thresholds=None if rollback_thresholds is None else checked_rollback_thresholds(rollback_thresholds),
     ).reshape(array.shape)
     return [taxonomy.ids[i] for i in ranked(chosen, array, taxonomy)] if isinstance(scores, Mapping) else chosen
-
-
-def ranked(chosen: np.ndarray, scores: np.ndarray, taxonomy: Taxonomy) -> list[int]:
-    """Return one text's chosen labels, best first, and a parent before a child with the same score."""
-    return sorted(np.flatnonzero(chosen).tolist(), key=lambda i: (-scores[i], taxonomy.levels[i], taxonomy.ids[i]))
 
 
 def checked_threshold(value: Any) -> Threshold:

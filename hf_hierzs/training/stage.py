@@ -12,6 +12,7 @@ from transformers.trainer_utils import EvalLoopOutput, PredictionOutput, TrainOu
 
 from ..fitting.calibration import tune_thresholds
 from ..models.card import record_results, record_stage
+from ..scoring.route import prepared
 from ..taxonomy import Taxonomy
 from .checkpoints import check_resumable, last_checkpoint, record_rows, rows_digest, warn_if_rows_changed
 from .config import StageConfig
@@ -110,8 +111,11 @@ class StageTrainer(PublishingTrainer):
     def logits(self, model: nn.Module, rows: list[Example], pairs: np.ndarray | torch.Tensor) -> torch.Tensor:
         """Score (text, label) pairs through the wrapped model, with gradients."""
         with shortened(self.model, self.args.train_max_length):
-            logits = model(texts=[row["text"] for row in rows], taxonomy=self.taxonomy, pairs=torch.as_tensor(pairs))
+            logits = model(texts=self._texts(rows), taxonomy=self.taxonomy, pairs=torch.as_tensor(pairs))
         return self._calibrated(logits)
+
+    def _texts(self, rows: list[Example]) -> list[str]:
+        return prepared([row["text"] for row in rows], self.model.settings)
 
     def _calibrated(self, logits: torch.Tensor) -> torch.Tensor:
         """Apply a sigmoid link's scale and shift, so that the scores trained are those that the pipeline gives."""
@@ -127,7 +131,7 @@ class StageTrainer(PublishingTrainer):
             training = self.model.training
             self.model.eval()
             with torch.no_grad(), self.accelerator.autocast(), shortened(self.model, self.args.train_max_length):
-                scorer = scorer or self.model.training_scorer([row["text"] for row in rows], self.taxonomy)
+                scorer = scorer or self.model.training_scorer(self._texts(rows), self.taxonomy)
                 logits = scorer(torch.as_tensor(pairs))
             self.model.train(training)
             scores = self._calibrated(logits.cpu().double()).sigmoid().numpy()  # MPS has no float64

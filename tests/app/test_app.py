@@ -26,6 +26,7 @@ from hf_hierzs.app import Limits, serving  # noqa: E402
 from hf_hierzs.app.actions import Actions, Controls  # noqa: E402
 from hf_hierzs.app.editing import from_text, to_text  # noqa: E402
 from hf_hierzs.app.explanation import explain  # noqa: E402
+from hf_hierzs.scoring.route import Scores  # noqa: E402
 
 ROOT = Path(__file__).parents[2]
 OUTLINE = "Food\n  Pizza\n  Sushi\nArts\n  Museums\n  Galleries\n"
@@ -43,10 +44,11 @@ def classify(tiny_nli):
 def known_scores(monkeypatch):
     """Score each label by its name, and leave decoding to the real pipeline."""
 
-    def probabilities(matcher, texts, taxonomy, *_):
-        return np.array([[SCORES.get(name, 0.01) for name in taxonomy.names]] * len(texts), dtype=np.float32)
+    def score_texts(matcher, texts, taxonomy, *_):
+        scores = np.array([[SCORES.get(name, 0.01) for name in taxonomy.names]] * len(texts), dtype=np.float32)
+        return Scores(scores, scores, {}, [False] * len(texts))
 
-    monkeypatch.setattr("hf_hierzs.pipeline.probabilities", probabilities)
+    monkeypatch.setattr("hf_hierzs.pipeline.score_texts", score_texts)
 
 
 @pytest.fixture

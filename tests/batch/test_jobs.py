@@ -229,7 +229,7 @@ def test_columns_keep_their_values_and_types(tmp_path):
     label_file(Echo(), tmp_path / "in.csv", tmp_path / "out.xlsx")
     sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
     assert (sheet["B3"].value, sheet["D2"].number_format) == ("90210", "0.00")
-    assert list(sheet.values)[1] == ("a", "00123", -5, 1.5, "a", "Top > a", 0.5, '["a"]', "[0.5]")
+    assert list(sheet.values)[1] == ("a", "00123", -5, 1.5, "a", "Top > a", 0.5, '["a"]', "[0.5]", None)
 
 
 def test_earlier_predictions_are_kept_under_another_name(source):

@@ -41,7 +41,7 @@ def test_the_output_has_the_input_columns_and_the_pipeline_results(flags, classi
     assert err.splitlines()[-1].startswith("Labelled 5 rows into out.csv")
     rows = list(read_table("out.csv"))
     added = ["predicted_id", "predicted_path", "predicted_score", "predicted_labels", "predicted_scores"]
-    assert list(rows[0]) == ["id", "text", *added]
+    assert list(rows[0]) == ["id", "text", *added, "reason"]
     assert [row["id"] for row in rows] == ["000", "001", "002", "003", "004"]
     assert [json.loads(row["predicted_labels"]) for row in rows] == [result["labels"] for result in expected]
     best = expected[0]["paths"][0]

@@ -35,7 +35,7 @@ def test_saved_predictions_are_scored_against_completed_gold_labels(capsys):
 @pytest.mark.parametrize("output", ["out.xlsx", "out.parquet"])
 def test_a_model_scores_the_same_as_its_saved_output(capsys, tiny_nli, output):
     data, model = ["gold.csv", "--taxonomy", "shops.json"], ["--model", tiny_nli, "--threshold", "0.01"]
-    assert main(["classify", *data, *model, "--output", output]) == 0
+    assert main(["classify", *data, *model, "--top-k", "5", "--output", output]) == 0
     direct = metrics(capsys, *data, *model)
     assert direct["example_recall"] > 0
     assert direct == metrics(capsys, *data, "--predictions", output)

@@ -50,10 +50,32 @@ def test_numbers_worked_out_on_paper(shops):
             "level_1_macro_f1": 1 / 3,
             "level_2_macro_f1": 1,
             "level_3_macro_f1": 0,
+            # The first text has its top level right; the first two have their second.
+            "level_1_accuracy": 1 / 3,
+            "level_2_accuracy": 1,
+            "level_3_accuracy": 0,
+            "none_precision": 0,
+            "none_recall": 0,
             "unseen_micro_f1": 2 / 3,
             "unseen_macro_f1": 1 / 2,
         }
     )
+
+
+def test_a_right_no_label_scores_1_and_is_counted_apart(shops):
+    results = compute_metrics([[], [], ["Books"], ["Books"], ["Books"]], [[], ["Books"], [], [], ["Books"]], shops)
+    assert (results["none_precision"], results["none_recall"]) == (1 / 2, 1 / 3)
+    examples = {key: value for key, value in results.items() if key.startswith("example_")}
+    assert examples == dict.fromkeys(examples, 2 / 5)
+
+
+def test_suggestions_are_scored_on_the_texts_that_have_a_label(shops):
+    def scores(*lists):
+        return compute_metrics([[], [], []], [["Pizza"], ["Books"], []], shops, suggestions=lists)
+
+    five = ["Pizza", "Sushi", "Museums", "Bakeries", "Books"]
+    assert (scores(five, five, five)["leaf_accuracy"], scores(five, five, five)["top_5_accuracy"]) == (1 / 2, 1)
+    assert "top_5_accuracy" not in scores(five[:2], five[:2], [])
 
 
 def test_liu_et_al_forgive_false_positives_on_labels_with_no_gold_text(shops):
@@ -84,6 +106,8 @@ def test_agrees_with_scikit_learn(seed):
         scores = sk.precision_recall_fscore_support(gold, predicted, labels=occurring, average=average, zero_division=0)
         expected |= {f"{prefix}_{key}": scores[i] for i, key in enumerate(("precision", "recall", "f1"))}
     results = compute_metrics(predicted, gold, taxonomy)
+    rightly_none = np.mean(~(predicted | gold).any(axis=1))  # scikit-learn scores these texts 0
+    expected |= {key: value + rightly_none for key, value in expected.items() if key.startswith("example_")}
     assert {key: results[key] for key in expected} == pytest.approx(expected)
 
 
@@ -169,7 +193,7 @@ def test_numbers_are_ids_not_positions():
 def test_empty_predictions_score_zero(shops):
     results = compute_metrics([[], []], [["Pizza"], ["Books"]], shops, unseen=["Sushi"], harmonic_macro_f1=True)
     assert [key for key, value in results.items() if value != 0] == ["hamming_loss"]
-    assert [key for key, value in compute_metrics([[]], [[]], shops).items() if value != 0] == ["subset_accuracy"]
+    assert compute_metrics([[]], [[]], shops)["micro_f1"] == 0
 
 
 def test_without_a_taxonomy_only_flat_scores_are_given():

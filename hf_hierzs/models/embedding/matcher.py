@@ -18,7 +18,7 @@ from ..checkpoint import Checkpoint
 from ..encoders.runtime import Runtime
 from ..encoders.sentence_encoder import SentenceEncoder, Side
 from ..matcher import Logits, PairScorer, scorer_by_labels
-from ..saved_settings import Link, Settings
+from ..saved_settings import NEW_MODEL_SETTINGS, Link, Settings
 from . import format_1
 from .adapter import Adapter, Evidence, hashed_counts
 from .label_vectors import label_vectors
@@ -68,7 +68,7 @@ class EmbeddingMatcher(BackboneMatcher):
             raise ValueError(f"The model {checkpoint.name!r} is an encoder-decoder. Choose an encoder.")
         matcher = cls(backbone.config, checkpoint.tokenizer, options, backbone)
         matcher.sentence_pooling.load_state_dict(weights)
-        matcher.to(backbone.device).update(link=SOFTMAX)
+        matcher.to(backbone.device).update(link=SOFTMAX, **NEW_MODEL_SETTINGS)
         with torch.no_grad():
             texts = matcher._encode_for_training(list(PROBES.values()), "text")
             labels = matcher._encode_for_training(list(PROBES), "label")
@@ -163,8 +163,8 @@ class EmbeddingMatcher(BackboneMatcher):
         return self.with_recipe(recipe | format_1.WHOLE_TEXT) if format_1.is_format_1(recipe) else self
 
     def as_format_1(self) -> Self:
-        recipe = self.options["recipe"]
-        return self if format_1.is_format_1(recipe) else self.with_recipe(format_1.recipe_for(recipe))
+        recipe, earlier = self.options["recipe"], super().as_format_1()
+        return earlier if format_1.is_format_1(recipe) else earlier.with_recipe(format_1.recipe_for(recipe))
 
     def _encode_for_training(self, texts: Sequence[str], side: Side) -> torch.Tensor:
         return self.sentence_encoder.encode_ids_for_training(self.sentence_encoder.token_ids(texts, side), side)

@@ -10,6 +10,8 @@ from tokenizers import Encoding, Tokenizer
 
 # No vocabulary averages this many characters a token, so a huge text can be cut before it is tokenised.
 CHARACTERS_A_TOKEN = 32
+# The opening of a text shows whether a tokenizer knows its script.
+SAMPLED_TOKENS = 16
 
 Framed = tuple[list[int], list[int]]
 """A sequence's token ids and token types, with the model's special tokens."""
@@ -26,6 +28,7 @@ class Tokens:
         self.backend.no_padding()
         self.model_max_length = tokenizer.model_max_length
         self.pad_id = tokenizer.pad_token_id or 0
+        self.unknown_id = tokenizer.unk_token_id
         self.with_types = "token_type_ids" in tokenizer.model_input_names
 
     def encodings(self, texts: Sequence[str], limit: int) -> list[Encoding]:
@@ -44,6 +47,18 @@ class Tokens:
         for i, ids in zip(unsure, self.ids([texts[i] for i in unsure], limit + 1), strict=True):
             over[i] = len(ids) > limit
         return over
+
+    def unreadable(self, texts: Sequence[str]) -> list[bool]:
+        """Say for each text whether half its letters are in unknown tokens or, if it has no letters, all of it."""
+        found = [False] * len(texts)
+        suspects = [i for i, text in enumerate(texts) if not text.isascii()]
+        for i, encoding in zip(suspects, self.encodings([texts[i] for i in suspects], SAMPLED_TOKENS), strict=True):
+            if self.unknown_id not in encoding.ids:
+                continue
+            is_unknown = np.array(encoding.ids) == self.unknown_id
+            letters = np.array([sum(map(str.isalpha, texts[i][start:end])) for start, end in encoding.offsets])
+            found[i] = bool(2 * letters[is_unknown].sum() >= letters.sum() if letters.any() else is_unknown.all())
+        return found
 
     def frame(self, *sequences: list[int]) -> Framed:
         """Put the model's special tokens around one sequence, or a pair."""
