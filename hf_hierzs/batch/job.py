@@ -19,7 +19,7 @@ from ..data.restrictions import read_restrictions
 from ..files import Table, read_table, write_table
 from ..files.atomic import StrPath, check_writable, remove_leftovers
 from ..files.names import find_column
-from ..files.rows import Row
+from ..files.rows import TableRow
 from ..files.writing import check_xlsx_row, output_format, write_text_table
 from .chunks import RestrictedText, classify_in_chunks
 from .journal import Journal, open_journal
@@ -170,14 +170,14 @@ class Job:
 
     def _chunks(
         self, classify: Any, team: Team | None, progress: Progress | None
-    ) -> Iterator[list[tuple[Row, dict[str, Any]]]]:
+    ) -> Iterator[list[tuple[TableRow, dict[str, Any]]]]:
         return ([(row, cells) for row, _, cells in chunk] for chunk in self._classified(classify, team, progress))
 
     def _classified(
         self, classify: Any, team: Team | None, progress: Progress | None
-    ) -> Iterator[list[tuple[Row, dict[str, Any], dict[str, Any]]]]:
+    ) -> Iterator[list[tuple[TableRow, dict[str, Any], dict[str, Any]]]]:
         """Yield chunks of the rows not yet counted, each with its result and added cells."""
-        waiting: deque[Row] = deque()
+        waiting: deque[TableRow] = deque()
 
         def restrictions() -> Iterator[list[str]]:
             if self._within_column is None:

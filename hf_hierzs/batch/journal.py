@@ -99,6 +99,7 @@ def open_journal(output: Path) -> Iterator[Journal]:
 
 
 def _lock(file: IO[bytes], output: Path) -> None:
+    """Lock the partial output itself. `filelock` would leave a lock file beside each of the user's outputs."""
     if sys.platform == "win32":
         return
     import fcntl

@@ -1,6 +1,7 @@
 """Finding the columns that hold the texts and the gold labels."""
 
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import dropwhile, islice
@@ -10,7 +11,7 @@ from ..files import Table
 from ..files.cells import as_text, is_blank
 from ..files.names import BODY_NAMES, LABEL_NAMES, TITLE_NAMES, column_key, find_column, listed
 from ..taxonomy import Taxonomy
-from .gold import GoldReader
+from .gold import FLAGS, GoldReader
 
 Names = str | Sequence[str] | None
 
@@ -89,6 +90,23 @@ def find_label_columns(
         f"Cannot tell which column of {table.name} holds the gold labels. Its columns are {listed(table.columns)}. "
         "Name it with --label-column (label_column= in Python), or name one for each level."
     )
+
+
+def find_flag_columns(table: Table, texts: Sequence[str], taxonomy: Taxonomy, given: Names = None) -> dict[str, str]:
+    """Return the label that each column stands for, in a table with one column of 0 and 1 a label; else nothing."""
+    columns = [find_column(name, table.columns, table.name) for name in as_names(given)] or table.columns
+    if any(map(_names_labels, columns)):
+        return {}
+    cells = _sample(table, [column for column in columns if column not in texts and not _is_ours(column)])
+    flags = [column for column in cells if all(as_text(cell).strip().lower() in FLAGS for cell in cells[column])]
+    labels = {column: found[0] for column in flags if len(found := taxonomy.matches(column)) == 1}
+    if len(labels) < 2 or not any(cells[column] for column in labels):
+        return {}
+    if others := [column for column in flags if cells[column] and column not in labels]:
+        warnings.warn(
+            f"These columns of {table.name} name no one label, and were not read: {listed(others)}.", stacklevel=3
+        )
+    return labels
 
 
 def text_of(values: Mapping[str, Any], columns: Sequence[str]) -> str:

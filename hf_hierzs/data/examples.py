@@ -5,18 +5,22 @@ import numbers
 import os
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from ..files import Table, read_grid, read_text
 from ..files.atomic import StrPath
 from ..files.cells import as_text, is_blank
 from ..files.names import listed
+from ..files.rows import TableRow
 from ..files.text import suffix_of
 from ..taxonomy import Taxonomy
-from .columns import Names, as_names, find_label_columns, find_text_columns, text_of
-from .gold import GoldReader, list_items
+from .columns import Names, as_names, find_flag_columns, find_label_columns, find_text_columns, text_of
+from .gold import FLAGS, GoldReader, check_spelling, list_items
 from .sources import open_source
+
+_MARKED = "marked labels"
 
 
 @dataclass(frozen=True)
@@ -62,16 +66,39 @@ def read_examples(
     if next(table.rows(), None) is None:
         raise ValueError(f"There are no rows in {table.name}.")
     texts = find_text_columns(table, text_columns, label_column)
+    if (
+        labeled is not False
+        and taxonomy is not None
+        and (flags := find_flag_columns(table, texts, taxonomy, label_column))
+    ):
+        return _read_labeled(_with_marked_labels(table, flags), texts, [_MARKED], taxonomy, skip_unknown)
     labels = [] if labeled is False else find_label_columns(table, texts, taxonomy, label_column, bool(labeled))
     if not labels:
         return Examples([text_of(row.values, texts) for row in table.checked_rows()])
     return _read_labeled(table, texts, labels, taxonomy, skip_unknown)
 
 
+def _with_marked_labels(table: Table, flags: dict[str, str]) -> Table:
+    """Return `table` with a list of the labels that each row marks. `flags` maps each column to its label."""
+
+    def marked(row: TableRow) -> TableRow:
+        cells = {column: as_text(row.values.get(column)).strip().lower() for column in flags}
+        if odd := [column for column, cell in cells.items() if cell and cell not in FLAGS]:
+            return row._replace(problem=row.problem or f"{odd[0]!r} is {cells[odd[0]][:40]!r}, but must be 0 or 1")
+        labels = [flags[column] for column, cell in cells.items() if FLAGS.get(cell)]
+        return row._replace(values=row.values | {_MARKED: labels if any(cells.values()) else None})
+
+    return replace(table, rows=lambda: map(marked, table.rows()))
+
+
 def _read_labeled(
     table: Table, text_columns: list[str], label_columns: list[str], taxonomy: Taxonomy | None, skip_unknown: bool
 ) -> Examples:
     reader = None if taxonomy is None else GoldReader(taxonomy)
+    for column in label_columns:
+        if taxonomy is not None and column not in table.class_names:
+            first = [row.values.get(column) for row in islice(table.rows(), 1000)]
+            check_spelling(first, taxonomy, f"The column {column!r} of {table.name}")
     texts, labels, skipped, first_unknown, not_paths = [], [], [], "", []
     for position, row in enumerate(table.checked_rows()):
         try:
@@ -89,6 +116,8 @@ def _read_labeled(
                 raise ValueError(f"In {table.name}, {row.place}: {error} {advice}") from None
             first_unknown = first_unknown or f"{row.place}: {error}"
             skipped.append(position)
+            if reader:
+                reader.hints = False  # only the first is shown
             continue
         texts.append(text_of(row.values, text_columns))
         labels.append(ids)

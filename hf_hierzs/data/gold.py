@@ -7,13 +7,25 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from ..files.cells import FILLERS, as_text, is_blank
+from ..files.cells import FILLERS, as_text, is_blank, unguarded
 from ..taxonomy import SEPARATOR, Taxonomy
 
 _LIST_SEPARATORS = ("\n", "\t", ";", "|", ",")
 _PATH_SEPARATORS = (">>", "->", ">", "::", "→", "»", "›", "/", "\\", ":")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _PRINTED_LIST = re.compile(rf"[\[({{]\s*(?:(?:{_QUOTED})[\s,]*)*[\])}}]")
+# How a cell says whether the label that heads its column applies.
+FLAGS = {
+    "1": True,
+    "1.0": True,
+    "true": True,
+    "yes": True,
+    "x": True,
+    "0": False,
+    "0.0": False,
+    "false": False,
+    "no": False,
+}
 _MAX_PIECES = 12  # the most separators that one label's own name or path is taken to hold
 
 # What one mention could mean: its text, and the ids that fit it.
@@ -58,9 +70,9 @@ class GoldReader:
 
     def __init__(self, taxonomy: Taxonomy) -> None:
         self.taxonomy = taxonomy
+        self.hints = True  # whether an error names the nearest label, which is slow to find
         self._seen: dict[str, list[Mention]] = {}
         self._paths: dict[tuple[str, ...], list[list[str]]] = {}
-        self._refused: dict[str, str] = {}
 
     def cell(self, *cells: Any) -> list[str]:
         """Return the ids named by one row's cells: lists, JSON strings, delimited cells, paths or single labels."""
@@ -144,8 +156,10 @@ class GoldReader:
 
     def _one(self, text: str) -> list[str]:
         """Return the ids that `text` could mean as a single label."""
-        if found := self.taxonomy.matches(text) or self.taxonomy.matches(_tidy(text)):
-            return found
+        # CSV output has an apostrophe before a label such as "-B", so that a spreadsheet does not run it.
+        for spelling in dict.fromkeys([text, _tidy(text), unguarded(text)]):
+            if found := self.taxonomy.matches(spelling):
+                return found
         for separator in _PATH_SEPARATORS:
             steps = [step.strip() for step in text.split(separator) if step.strip()]
             if separator in text and steps and (chains := self._chains(steps)):
@@ -176,9 +190,25 @@ class GoldReader:
                 f"The label {text!r} could be any of {', '.join(map(repr, found[:10]))}. "
                 "Name it by its id or its whole path."
             )
-        if text not in self._refused:  # finding the nearest label is slow, and the same mistake tends to recur
-            try:
-                return self.taxonomy.resolve(text[:300])
-            except ValueError as error:
-                self._refused[text] = str(error)
-        raise ValueError(self._refused[text])
+        if self.hints:
+            return self.taxonomy.resolve(text[:300])
+        raise ValueError(f"The label {text[:300]!r} is not in the taxonomy.")
+
+
+def check_spelling(cells: Sequence[Any], taxonomy: Taxonomy, where: str) -> None:
+    """Refuse a column whose cells name labels, but more likely mean something else. `cells` are its first ones."""
+    lists = [items for cell in cells if (items := list_items(cell))]
+    is_flags = all(as_text(item).lower() in FLAGS for items in lists for item in items)
+    if lists and is_flags and len({len(items) for items in lists}) == 1 and len(lists[0]) > 2:
+        raise ValueError(
+            f"{where} holds lists of 0 and 1, such as {as_text(lists[0][:8])}, which do not say which label each place "
+            "stands for. List each row's labels by id or name, or give each label a column of 0 and 1 under its name."
+        )
+    texts = [cell.strip() for cell in cells if isinstance(cell, str)]
+    split = [text for text in texts if re.fullmatch(r"\d+,\d+", text) and text not in taxonomy]
+    # A column that writes some id with its dot uses commas for lists.
+    if not any("." in text for text in texts) and (dotted := [t for t in split if t.replace(",", ".") in taxonomy]):
+        raise ValueError(
+            f"{where} has {dotted[0]!r}, which could be the id {dotted[0].replace(',', '.')!r} with a decimal comma, "
+            "or two ids. Save the ids as text, with their dots, or separate several ids with ';'."
+        )

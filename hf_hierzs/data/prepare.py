@@ -82,6 +82,11 @@ def _check_request(name: str, source: StrPath | None, options: dict[str, Any]) -
         raise TypeError(f"The dataset {name} has no option {unknown[0]!r}. Its options are {', '.join(allowed)}.")
     if source is None and kind.about.url is None:
         raise ValueError(f"The dataset {name} cannot be downloaded. Give your copy (--source): {kind.about.needs}.")
+    if not isinstance(source, str | os.PathLike | None):
+        raise TypeError(
+            f"The source must be the path of a file or a folder, not a {type(source).__name__}. "
+            "Save the table first, for example with its `to_parquet` method."
+        )
     if source is not None and not os.path.exists(source):
         raise FileNotFoundError(f"The source {source} does not exist. It should be {kind.about.needs}.")
     for option in ("taxonomy", "unseen"):

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..files import Table, read_table
 from ..files.records import records_of_columns, records_table
-from ..files.rows import Row
+from ..files.rows import TableRow
 
 _NAME = "the data"
 
@@ -50,10 +50,10 @@ def _dataset_table(dataset: Any, name: str) -> Table:
     if dataset.features is None:
         return records_table(list(dataset), name)
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         batches = dataset.with_format(None).iter(1000)
         records = (record for batch in batches for record in records_of_columns(batch, name))
-        return (Row(f"row {i}", record) for i, record in enumerate(records, 1))
+        return (TableRow(f"row {i}", record) for i, record in enumerate(records, 1))
 
     return Table(name, "dataset", list(dataset.features), rows, class_names=class_names(dataset.features.to_dict()))
 

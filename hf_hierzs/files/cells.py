@@ -4,10 +4,13 @@ import base64
 import datetime
 import json
 import math
+import re
 from typing import Any
 
 # What pandas, databases and spreadsheets write for a missing value. A label may still be called so.
 FILLERS = frozenset({"nan", "NaN", "N/A", "n/a", "#N/A", "NULL", "\\N", "-"})
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@].", re.DOTALL)
+_NUMBER = re.compile(r"\s*[+-](\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?\s*%?\s*")
 
 
 def is_blank(value: Any) -> bool:
@@ -30,6 +33,18 @@ def as_text(value: Any) -> str:
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
+
+
+def is_formula(text: str) -> bool:
+    """Say whether a spreadsheet would run `text` as a formula."""
+    return _FORMULA.match(text) is not None and not _NUMBER.fullmatch(text)
+
+
+def unguarded(text: str) -> str:
+    """Return a CSV cell as a spreadsheet shows it: without the apostrophe before a formula, and `01` for `="01"`."""
+    if text.startswith("'") and is_formula(text[1:]):
+        return text[1:]
+    return text[2:-1] if text.startswith('="') and re.fullmatch(r'="[^"]*"', text) else text
 
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=as_text)

@@ -1,6 +1,11 @@
-"""CSV and its relatives: finding the delimiter, and splitting lines so that a stray quote loses no row."""
+"""CSV and its relatives: finding the delimiter, and splitting lines so that a stray quote loses no row.
+
+The `csv` module does the parsing. Its `Sniffer` is not used, since a title or a comma in prose misleads it, and left to
+itself its reader joins every row after a stray quote into one cell. The tests show both.
+"""
 
 import csv
+import io
 import re
 import warnings
 from collections import Counter, deque
@@ -26,14 +31,20 @@ class Cells(NamedTuple):
 
 
 class Delimited:
-    """The rows of a delimited file, read afresh by each iteration. An empty line has no cells."""
+    """The rows of a delimited file, read afresh by each iteration. An empty line has no cells.
 
-    def __init__(self, path: StrPath, encoding: str | None = None, delimiter: str | None = None) -> None:
+    `text` is the file's content, for a caller that has read it already.
+    """
+
+    def __init__(
+        self, path: StrPath, encoding: str | None = None, delimiter: str | None = None, text: str | None = None
+    ) -> None:
         self.path = path
-        self.encoding = find_encoding(path, encoding)
+        self.text = text
+        self.encoding = find_encoding(path, encoding) if text is None else ""
         if csv.field_size_limit() < MAX_LINE:
             csv.field_size_limit(MAX_LINE)
-        sample = list(islice(read_lines(path, self.encoding), 300))
+        sample = list(islice(self._lines(), 300))
         declared = _SEP_LINE.fullmatch(sample[0][1]) if sample else None
         self._skip = 1 if declared else 0
         self.warned = False
@@ -45,8 +56,11 @@ class Delimited:
             usual = "\t" if suffix_of(path) in (".tsv", ".tab") else ","
             self.delimiter = declared[1] if declared else _find_delimiter(sample, usual)
 
+    def _lines(self) -> Iterator[tuple[int, str]]:
+        return read_lines(self.path, self.encoding) if self.text is None else enumerate(io.StringIO(self.text), 1)
+
     def __iter__(self) -> Iterator[Cells]:
-        lines = islice(read_lines(self.path, self.encoding), self._skip, None)
+        lines = islice(self._lines(), self._skip, None)
         for row, doubt in _split(lines, self.delimiter):
             if doubt and not self.warned:
                 self.warned = True

@@ -9,7 +9,7 @@ from itertools import islice, zip_longest
 from .cells import as_text, is_blank
 from .delimited import Cells, Delimited
 from .names import BODY_NAMES, LABEL_NAMES, TITLE_NAMES, column_key
-from .rows import Row, Table
+from .rows import Table, TableRow
 from .workbook import Sheet
 
 MAX_COLUMNS = 16_384
@@ -42,7 +42,7 @@ def grid_table(grid: Delimited | Sheet, name: str, expected: Sequence[str] = ())
     usual = Counter(len(row.values) for row in body or [header]).most_common(1)[0][0]
     widths = {len(columns), len(header.values), max(usual, len(columns)) if reach == len(columns) else len(columns)}
 
-    def to_row(line: int, values: list, problem: str) -> Row:
+    def to_row(line: int, values: list, problem: str) -> TableRow:
         spare = not all(map(is_blank, values[len(columns) :]))
         if delimiter and len(header.values) == 1:
             # With one column nothing needs separating, and programs do not quote the commas.
@@ -56,9 +56,9 @@ def grid_table(grid: Delimited | Sheet, name: str, expected: Sequence[str] = ())
         if spare:
             last = len(columns) - 1
             values = [*values[:last], (delimiter or " ").join(map(as_text, values[last:]))]
-        return Row(f"line {line}", dict(zip_longest(columns, values[: len(columns)])), problem)
+        return TableRow(f"line {line}", dict(zip_longest(columns, values[: len(columns)])), problem)
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         # A blank row is layout, except between the rows of a single column, where it is a blank text.
         last = header.line
         waiting = 0

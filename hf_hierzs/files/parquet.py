@@ -5,7 +5,7 @@ import json
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,11 @@ import pyarrow.parquet as pq
 
 from .atomic import StrPath
 from .cells import as_text
-from .rows import Row, Table
+from .rows import Table, TableRow
 from .text import open_bytes
 
 _BATCH = 2000
+_FEATURE = b"feature"
 _DOES_NOT_FIT = (pa.ArrowException, OverflowError, TypeError)
 
 
@@ -32,16 +33,49 @@ def parquet_table(path: StrPath, name: str) -> Table:
             except (pa.ArrowException, OSError) as error:
                 raise ValueError(f"{name} is a damaged or unfinished Parquet file ({error}).") from None
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         with opened() as file:
-            records = (record for batch in file.iter_batches(_BATCH, use_threads=False) for record in batch.to_pylist())
-            yield from (Row(f"row {i}", record) for i, record in enumerate(records, 1))
+            batches = file.iter_batches(_BATCH, use_threads=False)
+            cells = (row for batch in batches for row in zip(*map(_values, batch.columns), strict=True))
+            records = (dict(zip(schema.names, row, strict=True)) for row in cells)
+            yield from (TableRow(f"row {i}", record) for i, record in enumerate(records, 1))
 
     with opened() as file:
         schema = file.schema_arrow
     features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
-    types = dict(zip(schema.names, schema.types, strict=True))
+    # Each field takes its `datasets` feature along, so that a writer can keep the names of a `ClassLabel`.
+    types = {
+        field.name: field.with_metadata({_FEATURE: json.dumps(features[field.name])})
+        if field.name in features
+        else field
+        for field in schema
+    }
     return Table(name, "parquet", schema.names, rows, types, class_names(features))
+
+
+class _ArrowText(str):
+    """The text of a value that Python cannot hold, such as a date in the year 12000. Parquet gets the value back."""
+
+    array: Any  # of that one value, since a scalar cannot be pickled
+
+
+def _values(column: Any) -> list[Any]:
+    # Python's times end at microseconds, and Arrow drops the rest in silence.
+    if "time64[ns]" not in str(column.type):
+        with suppress(OverflowError, ValueError):
+            return column.to_pylist()
+    return [_value(column, row) for row in range(len(column))]
+
+
+def _value(column: Any, row: int) -> Any:
+    with suppress(OverflowError, ValueError):
+        value = column[row].as_py()
+        if pa.scalar(value, column.type) == column[row]:
+            return value
+    printed = column.slice(row, 1).to_string(skip_new_lines=True, container_window=1 << 20, element_size_limit=1 << 30)
+    text = _ArrowText(printed.strip("[]") if not pa.types.is_nested(column.type) else printed[1:-1])
+    text.array = column.take([row])
+    return text
 
 
 def class_names(features: Mapping[str, Any]) -> dict[str, list[str]]:
@@ -79,12 +113,30 @@ def write_parquet(
 
         for cells in batches():  # a type that grew may no longer hold earlier values: a huge integer among floats
             found = {column: kind if _holds(kind, cells[column]) else None for column, kind in found.items()}
-        schema = pa.schema({column: types.get(column, found.get(column)) or pa.string() for column in columns})
+        schema = _schema({column: types.get(column, found.get(column)) or pa.string() for column in columns})
         with pq.ParquetWriter(path, schema) as writer:
             for cells in batches():
                 for column in (column for column, kind in found.items() if kind is None):
                     cells[column] = [None if value is None else as_text(value) for value in cells[column]]
-                writer.write_table(pa.table(cells, schema=schema))
+                writer.write_table(pa.table([_array(cells[field.name], field.type) for field in schema], schema=schema))
+
+
+def _schema(types: Mapping[str, Any]) -> pa.Schema:
+    """Return the schema of Arrow types, or of the fields that `parquet_table` gave, with their features."""
+    fields = [
+        (kind if isinstance(kind, pa.Field) else pa.field("", kind)).with_name(name) for name, kind in types.items()
+    ]
+    features = {
+        field.name: json.loads(field.metadata[_FEATURE]) for field in fields if _FEATURE in (field.metadata or {})
+    }
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})} if features else None
+    return pa.schema([pa.field(field.name, field.type) for field in fields], metadata)
+
+
+def _array(values: list[Any], kind: Any) -> Any:
+    if isinstance(kind, pa.FixedShapeTensorType):  # which is read as flat lists
+        return pa.ExtensionArray.from_storage(kind, pa.array(values, kind.storage_type))
+    return pa.array([value.array[0] if isinstance(value, _ArrowText) else value for value in values], kind)
 
 
 def _widen(kind: Any, values: list[Any]) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 from .atomic import StrPath
 from .header import MAX_COLUMNS
 from .names import BODY_NAMES, LABEL_NAMES, column_key
-from .rows import Row, Table
+from .rows import Table, TableRow
 from .text import BAD_BYTE, bad_bytes, read_lines, read_text
 
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -16,14 +16,14 @@ _SPACE = re.compile(r"\s*")
 
 
 def json_lines_table(path: StrPath, name: str, encoding: str) -> Table:
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         for number, line in read_lines(path, encoding):
             if not line.strip():
                 continue
             try:
                 row = _record(f"line {number}", _decode(line.replace(BAD_BYTE, "\ufffd"))[0])
             except json.JSONDecodeError as error:
-                row = Row(f"line {number}", {}, f"this is not JSON ({error.msg}, column {error.colno})")
+                row = TableRow(f"line {number}", {}, f"this is not JSON ({error.msg}, column {error.colno})")
             yield row._replace(problem=bad_bytes(encoding)) if BAD_BYTE in line else row
 
     return _table(name, "jsonl", rows)
@@ -99,15 +99,15 @@ def _unwrap(document: Any, name: str) -> list[Any]:
     return [document]
 
 
-def _record(place: str, record: Any) -> Row:
+def _record(place: str, record: Any) -> TableRow:
     if isinstance(record, Mapping):
-        return Row(place, {str(key): value for key, value in record.items()})
+        return TableRow(place, {str(key): value for key, value in record.items()})
     if isinstance(record, str | None) or (isinstance(record, float) and record != record):
-        return Row(place, {"text": record})
-    return Row(place, {}, f'expected a record such as {{"text": "..."}}, but found {repr(record)[:40]}')
+        return TableRow(place, {"text": record})
+    return TableRow(place, {}, f'expected a record such as {{"text": "..."}}, but found {repr(record)[:40]}')
 
 
-def _table(name: str, format: str, rows: Callable[[], Iterator[Row]]) -> Table:
+def _table(name: str, format: str, rows: Callable[[], Iterator[TableRow]]) -> Table:
     columns: dict[str, None] = {}
     bad = None
     for row in rows():

@@ -10,7 +10,7 @@ from .delimited import Delimited
 from .header import grid_table
 from .names import BODY_NAMES, LABEL_NAMES, TITLE_NAMES, column_key
 from .records import json_lines_table, json_table
-from .rows import Row, Table
+from .rows import Table, TableRow
 from .text import BAD_BYTE, bad_bytes, find_encoding, first_bytes, read_lines, suffix_of
 from .workbook import Sheet, is_workbook
 
@@ -30,7 +30,7 @@ def read_table(
     messages. A file of lines has the one column `text`. All formats but JSON are streamed.
     """
     name, suffix = name or str(path), suffix_of(path)
-    if first_bytes(path, 4) == b"PAR1":
+    if is_parquet(path):
         from .parquet import parquet_table
 
         return parquet_table(path, name)
@@ -51,6 +51,12 @@ def read_table(
     if suffix in (".csv", ".tsv", ".tab", ".psv") or _has_header(grid, expected if suffix else [*expected, "text"]):
         return grid_table(grid, name, expected)
     return _lines_table(path, name, encoding)
+
+
+def is_parquet(path: StrPath) -> bool:
+    """Tell Parquet from a text that starts with the same four letters: in Parquet, control bytes follow."""
+    head = first_bytes(path, 8)
+    return head.startswith(b"PAR1") and (suffix_of(path) == ".parquet" or b"\x15" in head[4:])
 
 
 def _json_format(lines: list[str], suffix: str) -> str | None:
@@ -92,17 +98,32 @@ def _has_header(grid: Delimited, expected: Sequence[str]) -> bool:
             continue  # a sentence such as `Question, please`
         if len(row) > 1 and named and sum(len(below) == len(row) for below in rows[i:]) * 2 > len(rows[i:]):
             return True
-    return grid.delimiter == "\t" and len(rows) > 1 and len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
+    if len(rows) < 2 or len(rows[0]) < 2 or len({len(row) for row in rows}) > 1:
+        return False
+    if grid.delimiter == "\t":
+        return True
+    if any(cell.startswith(" ") for row in rows for cell in row[1:]):
+        return False  # in prose, a space follows the comma
+    # In any language, a header shows as a word above a column of numbers or dates.
+    has_digits = [[any(map(str.isdigit, cell)) for cell in column] for column in zip(*rows, strict=True)]
+    if not any(column[0] for column in has_digits) and any(all(column[1:]) for column in has_digits):
+        return True
+    warnings.warn(
+        f"{grid.path} was read as one text a line, though each line has {len(rows[0])} parts between "
+        f"{grid.delimiter!r}. If it is a table with a header, say so with --delimiter.",
+        stacklevel=3,
+    )
+    return False
 
 
 def _lines_table(path: StrPath, name: str, encoding: str) -> Table:
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[TableRow]:
         done = 0
         for number, line in read_lines(path, encoding):
             if line.strip():  # blank lines keep their rows, except those that end the file
-                yield from (Row(f"line {blank}", {"text": ""}) for blank in range(done + 1, number))
+                yield from (TableRow(f"line {blank}", {"text": ""}) for blank in range(done + 1, number))
                 text = line.rstrip("\r\n").replace(BAD_BYTE, "\ufffd")
-                yield Row(f"line {number}", {"text": text}, bad_bytes(encoding) if BAD_BYTE in line else "")
+                yield TableRow(f"line {number}", {"text": text}, bad_bytes(encoding) if BAD_BYTE in line else "")
                 done = number
 
     return Table(name, "lines", ["text"], rows)

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
+from charset_normalizer import from_bytes
+
 from .atomic import StrPath
 
 MAX_LINE = 16_000_000
@@ -21,16 +23,12 @@ MAX_TEXT = 1_000_000_000
 BAD_BYTE = "\udcff"
 codecs.register_error("hf_hierzs.mark", lambda error: (BAD_BYTE, cast(UnicodeDecodeError, error).end))
 
-_BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"]
+_MOST_CHAOS = 0.5  # the library's default, 0.2, turns down short files with a few symbols
 _NOT_TEXT = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Office file. Save it as .xlsx or CSV",
     b"PK\x03\x04": "a zip archive or a workbook, not text. Unpack it, or save it as CSV",
+    b"{\\rtf": "a rich-text (RTF) document. Save it as plain text",
     b"%PDF-": "a PDF. Extract its text first",
     b"\xfd7zXZ": "compressed with xz. Unpack it, or use gzip",
     b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it, or use gzip",
@@ -63,7 +61,7 @@ def first_bytes(path: StrPath, size: int = 4096) -> bytes:
 
 
 def find_encoding(path: StrPath, encoding: str | None = None) -> str:
-    """Return `encoding` if it exists, or else the one that the whole file's bytes point to."""
+    """Return `encoding` if it exists, or else the one that charset_normalizer finds."""
     head = first_bytes(path)
     for magic, advice in _NOT_TEXT.items():
         if head.startswith(magic):
@@ -74,50 +72,42 @@ def find_encoding(path: StrPath, encoding: str | None = None) -> str:
         except LookupError:
             raise ValueError(f"There is no encoding {encoding!r}. Try utf-8, utf-16, cp1252 or shift_jis.") from None
         return encoding
-    for bom, name in _BOMS.items():
-        if head.startswith(bom):
-            return name
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 8 and min(even, odd) < max(even, odd) / 4:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    if len(re.findall(rb"[\x00-\x08\x0e-\x1a]", head)) > max(8, len(head) / 20):
+    # Almost any bytes are valid UTF-16, so without a BOM it is offered only for a file that is full of zero bytes.
+    is_wide = head.count(0) > len(head) / 8 or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if not is_wide and len(re.findall(rb"[\x00-\x08\x0e-\x1a]", head)) > max(8, len(head) / 20):
         raise ValueError(f"{path} does not look like text. If it is, name its encoding with --encoding.")
-    return _utf8_or_windows(path)
-
-
-def _utf8_or_windows(path: StrPath) -> str:
-    """Tell UTF-8 with a few damaged bytes from Windows-1252, in which hardly any accent is valid UTF-8."""
-    valid = invalid = in_runs = 0
-    decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
-    with open_bytes(path) as stream:
-        while block := stream.read(1 << 20):
-            text = decoder.decode(block)
-            if not text.isascii():
-                readable = len(text.encode("utf-8", "ignore").decode())
-                invalid += len(text) - readable
-                valid += readable - len(text.encode("ascii", "ignore"))
-                if readable < len(text):
-                    in_runs += sum(map(len, re.findall(rb"[\x80-\xff]{3,}", block)))
-    invalid += len(decoder.decode(b"", final=True))
-    # Cyrillic, Greek and East Asian code pages give long runs of high bytes, some of them valid UTF-8 by chance.
-    other_script = in_runs > max(invalid / 2, 8)
-    if valid >= invalid or (valid * 10 >= invalid and not other_script):
+    number, above, line = (1, b"", head) if is_wide else _first_non_ascii(path)
+    # The library is not asked about valid UTF-8: it takes some, such as Word's bullets, for Windows-1252.
+    if not is_wide and line.decode(errors="replace").encode() == line:
         return "utf-8"
-    number, line = next((n, line) for n, line in read_lines(path, "utf-8") if BAD_BYTE in line)
-    if other_script:
+    best = from_bytes(above + line, cp_isolation=_WIDE if is_wide else ["cp1252"], threshold=_MOST_CHAOS).best()
+    if best is None:
         raise ValueError(
-            f"{path}, line {number}: the file is neither UTF-8 nor Windows-1252. "
-            "Name its encoding with --encoding (cp1251, shift_jis, gb18030, ...), or save it as UTF-8."
+            f"{path}, line {number}: the file is not UTF-8, and its encoding could not be told. "
+            "Name it with --encoding (cp1252, cp1251, shift_jis, gb18030, ...), or save it as UTF-8."
         )
-    start = max(line.index(BAD_BYTE) - 15, 0)
-    line = next(line for n, line in read_lines(path, "cp1252") if n == number)
-    sample = line[start : start + 30].strip().replace(BAD_BYTE, "\ufffd")
-    warnings.warn(
-        f"{path} is not UTF-8 and was read as Windows-1252 (line {number}: {sample!r}). "
-        "If that looks wrong, name its encoding with --encoding.",
-        stacklevel=2,
-    )
-    return "cp1252"
+    if best.encoding == "cp1252":
+        shown = re.findall(r".{0,15}[^\x00-\x7f].{0,15}", line.decode("cp1252"))[0].strip()
+        warnings.warn(
+            f"{path} is not UTF-8 and was read as Windows-1252 (line {number}: {shown!r}). "
+            "If that looks wrong, name its encoding with --encoding.",
+            stacklevel=2,
+        )
+    return best.encoding.replace("_", "-")
+
+
+def _first_non_ascii(path: StrPath) -> tuple[int, bytes, bytes]:
+    """Return the number of the first line that is not ASCII, some bytes above it, and its own bytes.
+
+    That line shows the encoding. A damaged byte further down then spoils its own row only.
+    """
+    number = 1
+    with open_bytes(path) as stream:
+        while (block := stream.read(1 << 20) + stream.readline(MAX_LINE)) and block.isascii():
+            number += block.count(b"\n")
+    lines = block.splitlines(keepends=True) or [b""]
+    first = next((i for i, line in enumerate(lines) if not line.isascii()), 0)
+    return number + first, b"".join(lines[:first])[-200:], lines[first]
 
 
 def read_lines(path: StrPath, encoding: str) -> Iterator[tuple[int, str]]:

@@ -1,4 +1,7 @@
-"""Reading one sheet of an xlsx workbook."""
+"""Reading one sheet of an xlsx workbook, through openpyxl.
+
+Faster readers such as calamine give values without number formats or indents, which would lose the zeros of `007`.
+"""
 
 import datetime
 import io
@@ -17,6 +20,8 @@ from .names import column_key, listed
 from .text import first_bytes, open_bytes
 
 MAX_UNPACKED = 4_000_000_000
+# How a workbook spells a control character, or the underscore of text that looks like such a spelling.
+_ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F)_")
 
 
 def is_workbook(path: StrPath) -> bool:
@@ -159,7 +164,7 @@ def _shown(cell: Any) -> Any:
 def _value(cell: Any) -> Any:
     value = cell.value
     if isinstance(value, str):
-        return value.replace("_x000D_", "\r")
+        return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), value) if "_x" in value else value
     if type(value) is int and re.fullmatch("00+", cell.number_format or ""):
         return f"{value:0{len(cell.number_format)}d}"  # a code that Excel shows with its leading zeros
     if isinstance(value, datetime.datetime) and value.time() == datetime.time() and "h" not in cell.number_format:

@@ -9,11 +9,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 from .atomic import StrPath, replacing
-from .cells import as_text, to_json
+from .cells import as_text, is_formula, to_json
 from .header import MAX_COLUMNS
 from .text import suffix_of
 
@@ -24,9 +25,10 @@ Records = Iterable[Mapping[str, Any]]
 
 _FORMATS = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json"}
 _BINARY_FORMATS = {".parquet": "parquet", ".xlsx": "xlsx"}
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@].", re.DOTALL)
-_NUMBER = re.compile(r"\s*[+-](\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?\s*%?\s*")
+# A spreadsheet that splits at another delimiter would see a formula start here.
+_INNER_FORMULA = re.compile(r"[;,\t]\s*[=+\-@]")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_LIKE_ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")  # Excel would read `_x000D_` as a carriage return
 _INSTEAD = "Write CSV, JSON Lines or Parquet instead."
 
 
@@ -67,9 +69,14 @@ def write_table(
 def write_text_table(stream: IO[str], format: str, columns: Sequence[str], rows: Records) -> None:
     """Write `csv`, `tsv`, `jsonl` or `json` to an open stream. In JSON a row has only the keys that it came with."""
     if format in ("csv", "tsv"):
-        writer = csv.writer(stream, delimiter="," if format == "csv" else "\t")
-        writer.writerow(map(_inert, columns))
-        writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
+        delimiter = "," if format == "csv" else "\t"
+        plain, quoting = (
+            csv.writer(stream, delimiter=delimiter),
+            csv.writer(stream, delimiter=delimiter, quoting=csv.QUOTE_ALL),
+        )
+        for values in chain([columns], ([row.get(column) for column in columns] for row in rows)):
+            cells = list(map(_inert, values))
+            (quoting if any(map(_INNER_FORMULA.search, cells)) else plain).writerow(cells)
         return
     records = (to_json({column: row[column] for column in columns if column in row}) for row in rows)
     if format == "jsonl":
@@ -89,8 +96,7 @@ def _inert(value: Any) -> str:
     """Return a CSV cell, with an apostrophe before text that a spreadsheet would run as a formula."""
     if isinstance(value, float) and not math.isnan(value):
         return repr(float(value))
-    text = as_text(value)
-    return f"'{text}" if isinstance(value, str) and _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    return f"'{value}" if isinstance(value, str) and is_formula(value) else as_text(value)
 
 
 def check_xlsx_row(number: int, values: Mapping[str, Any], place: str) -> None:
@@ -129,7 +135,7 @@ def _write_xlsx(path: Path, columns: Sequence[str], rows: Records) -> None:
             return number
         if not (text := as_text(value)):
             return None
-        written = WriteOnlyCell(sheet, text)
+        written = WriteOnlyCell(sheet, _LIKE_ESCAPE.sub("_x005F_", text))
         written.data_type = "s"  # openpyxl would take "=1+1" for a formula and "#N/A" for an error
         return written
 

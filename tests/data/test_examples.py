@@ -1,3 +1,4 @@
+import difflib
 import json
 
 import datasets
@@ -7,6 +8,7 @@ import pytest
 
 from hf_hierzs.batch.predictions import read_predictions
 from hf_hierzs.data.examples import Examples, read_examples, read_unseen
+from hf_hierzs.files import write_table
 from hf_hierzs.taxonomy import Label, Taxonomy
 
 STORE = Taxonomy(
@@ -216,3 +218,37 @@ def test_unseen_labels_may_share_one_row(save):
 def test_no_column_is_guessed_beside_a_nested_record():
     with pytest.raises(ValueError, match="Cannot tell which column"):
         read_examples([{"channel": "web", "data": {"text": "pay me back"}}], labeled=False)
+
+
+def test_a_decimal_comma_is_not_taken_for_a_list():
+    taxonomy = Taxonomy([Label("1", "A"), Label("2", "B"), Label("1.2", "C", ("1",))])
+    with pytest.raises(ValueError, match=r"'1,2', which could be the id '1\.2'"):
+        read_examples([("a", "1,2"), ("b", "2")], taxonomy, skip_unknown=True)
+    assert read_examples([("a", "1,2"), ("b", "1.2")], taxonomy).labels == [["1", "2"], ["1", "1.2"]]
+
+
+@pytest.mark.parametrize("cells", [([0, 1, 1], [1, 0, 0]), ("[0.0, 1.0, 0.0]", "[1.0, 0.0, 0.0]")])
+def test_lists_of_zeros_and_ones_are_not_taken_for_ids(cells):
+    taxonomy = Taxonomy(Label(str(i), name) for i, name in enumerate("ABC"))
+    with pytest.raises(ValueError, match="lists of 0 and 1"):
+        read_examples({"text": ["a", "b"], "labels": cells}, taxonomy)
+    assert read_examples({"text": ["a", "b"], "labels": [[0, 1], [1]]}, taxonomy).labels == [["0", "1"], ["1"]]
+
+
+def test_a_column_for_each_label_marks_the_gold_labels():
+    columns = {"text": ["a", "b", "c"], "refund": [1, 0, 0], "VAT": ["", "x", ""], "urgent": [0, 1, 0]}
+    with pytest.warns(UserWarning, match="were not read: 'urgent'"):
+        assert read_examples(columns, DOTTED).labels == [["1", "1.1"], ["1", "1.10"], []]
+
+
+def test_a_label_that_looks_like_a_formula_is_read_back_from_csv(tmp_path):
+    write_table(tmp_path / "a.csv", ["text", "label"], [{"text": "a", "label": "-ve"}])
+    assert read_examples(tmp_path / "a.csv", Taxonomy.flat(["+ve", "-ve"])).labels == [["-ve"]]
+
+
+def test_skipping_looks_for_the_nearest_label_only_once(monkeypatch):
+    searches = []
+    monkeypatch.setattr(difflib, "get_close_matches", lambda word, *_, **__: searches.append(word) or [])
+    with pytest.warns(UserWarning, match="Skipped 3"):
+        read_examples([("a", "x"), ("b", "y"), ("c", "z"), ("d", "VAT")], DOTTED, skip_unknown=True)
+    assert searches == ["x"]

@@ -188,3 +188,8 @@ def test_datasets_and_the_metric_survive_the_hub(table, yelp, shops, tmp_path):
     assert {Path(path): content for path, content in hub.files("me/shops", "dataset").items()} == contents(
         tmp_path / "out"
     )
+
+
+def test_a_source_that_is_no_path_is_refused(tmp_path):
+    with pytest.raises(TypeError, match="path of a file or a folder, not a dict"):
+        prepare_dataset("table", tmp_path / "out", {"text": ["a"], "label": ["A"]}, taxonomy=["A"])

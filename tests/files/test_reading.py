@@ -286,3 +286,33 @@ def test_a_lone_records_labels_are_not_its_rows(save):
 def test_a_doubtful_header_of_one_column_is_pointed_out(save, content):
     with pytest.warns(UserWarning, match="line 1 was read as the header"):
         read_table(save(content))
+
+
+def test_valid_utf8_is_never_taken_for_windows_1252(save):
+    for words in ("AÇÃO,NÃO", "€", "\uf0b7 Post", "CafÃ© â€™", "│ └── ★★★ ©®™"):
+        assert read_text(save(f"text\n{words}\n")) == f"text\n{words}\n"
+
+
+def test_an_accent_far_down_a_file_still_shows_its_encoding(save):
+    with pytest.warns(UserWarning, match="Windows-1252.*line 200002"):
+        assert read_text(save(b"text\n" + b"plain line\n" * 200_000 + b"caf\xe9\n")).endswith("café\n")
+
+
+def test_the_csv_module_alone_would_misread_these(save):
+    titled = "Tickets, March\n\nid;text\n1;Late, again\n2;Lost, or stolen\n"
+    with pytest.raises(csv.Error, match="Could not determine delimiter"):
+        csv.Sniffer().sniff(titled, ",;")
+    assert read_table(save(titled)).columns == ["id", "text"]
+    stray = 'id,text\n1,"Deluxe 12 inch\n2,plain\n3,TV 40" stand\n'
+    assert len(list(csv.DictReader(io.StringIO(stray)))) == 1
+    assert len(list(read_table(save(stray)).rows())) == 3
+
+
+def test_a_table_in_a_text_file_is_found_under_any_header_or_pointed_out(save):
+    assert read_table(save("Nro|Viesti\n1|Hei\n2|Kiitos\n", "a.txt")).columns == ["Nro", "Viesti"]
+    with pytest.warns(UserWarning, match="one text a line, though each line has 2 parts between ';'"):
+        assert read_table(save("Viesti;Aihe\nHei;Muu\n", "a.txt")).columns == ["text"]
+
+
+def test_a_text_may_start_as_parquet_does(save):
+    assert list(read_table(save("PAR1 is a receptor\n", "a.txt"))) == [{"text": "PAR1 is a receptor"}]

@@ -2,7 +2,9 @@ import csv
 import datetime
 import json
 
+import numpy as np
 import openpyxl
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -13,7 +15,7 @@ SUFFIXES = ["csv", "tsv.gz", "jsonl", "jsonl.gz", "json", "parquet", "xlsx"]
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_text_survives_every_format(tmp_path, suffix):
-    texts = ["00123", 'é, "日本語"; 🎨', "two\nlines", "a\u2028b", "NA", "#N/A", " spaced "]
+    texts = ["00123", 'é, "日本語"; 🎨', "two\nlines", "a\u2028b", "NA", "#N/A", " spaced ", "_x000D_ _x005F_ _x0041_"]
     rows = [{"id": f"{i:03}", "text": text} for i, text in enumerate(texts)]
     write_table(tmp_path / f"out.{suffix}", ["id", "text"], iter(rows))
     assert list(read_table(tmp_path / f"out.{suffix}")) == rows
@@ -81,3 +83,27 @@ def test_json_output_is_strict(tmp_path):
 def test_an_unknown_suffix_is_refused(tmp_path):
     with pytest.raises(ValueError, match=r"End its name with \.csv"):
         write_table(tmp_path / "a.xlsx.gz", ["a"], [])
+
+
+def test_a_formula_behind_another_delimiter_is_quoted(tmp_path):
+    write_table(tmp_path / "a.csv", ["text"], [{"text": "hi;=2*3;"}, {"text": "hi; you"}])
+    assert (tmp_path / "a.csv").read_text("utf-8-sig").splitlines() == ["text", '"hi;=2*3;"', "hi; you"]
+
+
+def test_parquet_columns_pass_through_with_their_values_and_class_names(tmp_path):
+    columns = {
+        "far": pa.array([3_000_000, None], pa.date32()),
+        "time": pa.array([1_000_000_001, 0], pa.time64("ns")),
+        "times": pa.array([[1], []], pa.list_(pa.time64("ns"))),
+        "tensor": pa.FixedShapeTensorArray.from_numpy_ndarray(np.ones((2, 2, 2))),
+        "label": pa.array([1, 0]),
+    }
+    features = {"label": {"_type": "ClassLabel", "names": ["a", "b"]}}
+    pq.write_table(
+        pa.table(columns, metadata={"huggingface": json.dumps({"info": {"features": features}})}), tmp_path / "a"
+    )
+    table = read_table(tmp_path / "a")
+    assert [next(iter(table))[column] for column in ("far", "time")] == ["10183-09-21", "00:00:01.000000001"]
+    write_table(tmp_path / "b.parquet", table.columns, table, types=table.types)
+    assert pq.read_table(tmp_path / "b.parquet").equals(pq.read_table(tmp_path / "a"))
+    assert read_table(tmp_path / "b.parquet").class_names == {"label": ["a", "b"]}

@@ -11,7 +11,7 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from ...taxonomy import Taxonomy
 from .archives import find_files
-from .base import About, Builder, Row
+from .base import About, Builder, LabeledText
 
 MIN_ARTICLES = 100
 _FIELDS = ("source", "url", "title", "image", "category", "description", "rank", "pubdate")
@@ -55,7 +55,7 @@ class AgMulti(Builder):
         published_rows=(74_784, 9_348, 9_348),
     )
 
-    def _rows(self, source: str) -> Iterator[Row]:
+    def _rows(self, source: str) -> Iterator[LabeledText]:
         filed = defaultdict(set)
         for name, stream in find_files(source, r"newsspace[^/]*\.xml", alone=True):
             for entry in _entries(name, stream):
@@ -72,7 +72,7 @@ class AgMulti(Builder):
             )
         for number, (text, categories) in enumerate(articles.items()):
             if categories & common:
-                yield Row(number, text, categories & common)
+                yield LabeledText(number, text, categories & common)
 
     def _taxonomy(self, source: str, used: list[str]) -> Taxonomy:
         return Taxonomy.flat(used)

@@ -50,7 +50,7 @@ class Config(datasets.BuilderConfig):
     unseen: Any = None
 
 
-class Row(NamedTuple):
+class LabeledText(NamedTuple):
     """A text. Rows are sorted by `key`, and one is kept per key, so a folder and an archive give the same build."""
 
     key: Any
@@ -68,7 +68,7 @@ class Builder(datasets.GeneratorBasedBuilder):
     unseen: list[str] | None = None
 
     @abstractmethod
-    def _rows(self, source: str) -> Iterator[Row]:
+    def _rows(self, source: str) -> Iterator[LabeledText]:
         """Read the distribution."""
 
     @abstractmethod

@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from ...taxonomy import Label, Taxonomy
 from .archives import find_files
-from .base import About, Builder, Config, Row
+from .base import About, Builder, Config, LabeledText
 
 _POST = r"20news-bydate-(train|test)/([^/]+)/(\d+)"
 # These also turn up in the bodies of forwarded and quoted posts.
@@ -73,13 +73,13 @@ class Newsgroups(Builder):
         published_rows=(10_183, 1_131, 7_532),
     )
 
-    def _rows(self, source: str) -> Iterator[Row]:
+    def _rows(self, source: str) -> Iterator[LabeledText]:
         for name, stream in find_files(source, _POST):
             split, group, number = re.findall(_POST, name.lower())[-1]
             parts = group.split(".")
             labels = accumulate(parts, "{}.{}".format) if self.config.tree else parts
             post = stream.read().decode("latin-1").replace("\r\n", "\n")
-            yield Row((split, group, int(number)), _without_group(post, group), labels, split)
+            yield LabeledText((split, group, int(number)), _without_group(post, group), labels, split)
 
     def _taxonomy(self, source: str, used: list[str]) -> Taxonomy:
         labels = []

@@ -11,7 +11,7 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from ...taxonomy import Label, Taxonomy
 from .archives import find_files
-from .base import About, Builder, Row
+from .base import About, Builder, LabeledText
 
 LAST_TRAINING_ID = 26_150  # the last story of 31 August 1996
 _NAMES_FILE = "topic_codes.txt"
@@ -24,7 +24,7 @@ def _parent(code: str) -> str | None:
     return None if code[1:] == "CAT" else f"{code[0]}CAT"
 
 
-def _read_story(name: str, stream: IO[bytes]) -> tuple[Row, bool]:
+def _read_story(name: str, stream: IO[bytes]) -> tuple[LabeledText, bool]:
     """Return a story, and whether it has a region code."""
     try:
         item = ElementTree.parse(stream).getroot()
@@ -35,7 +35,7 @@ def _read_story(name: str, stream: IO[bytes]) -> tuple[Row, bool]:
     topics = [code.get("code", "").strip() for code in item.iterfind(".//codes[@class='bip:topics:1.0']/code")]
     split = "train" if number <= LAST_TRAINING_ID else "test"
     has_region = item.find(".//codes[@class='bip:countries:1.0']/code") is not None
-    return Row(number, "\n".join(filter(None, parts)), list(filter(None, topics)), split), has_region
+    return LabeledText(number, "\n".join(filter(None, parts)), list(filter(None, topics)), split), has_region
 
 
 class Rcv1(Builder):
@@ -58,7 +58,7 @@ class Rcv1(Builder):
         published_rows=(20_835, 2_314, 781_265),
     )
 
-    def _rows(self, source: str) -> Iterator[Row]:
+    def _rows(self, source: str) -> Iterator[LabeledText]:
         self.topic_names: dict[str, str] = {}
         without_region, any_region = [], False
         for name, stream in find_files(source, rf"\d[^/]*\.xml|{_NAMES_FILE}"):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ...taxonomy import Label, Taxonomy
 from .archives import find_files
-from .base import About, Builder, Row
+from .base import About, Builder, LabeledText
 
 # The files are SGML with control characters and stray bytes, which XML parsers refuse.
 _STORY = re.compile(r"<REUTERS\b([^>]*)>(.*?)</REUTERS>", re.DOTALL)
@@ -39,7 +39,7 @@ class Reuters21578(Builder):
         published_rows=(7_002, 778, 3_022),
     )
 
-    def _rows(self, source: str) -> Iterator[Row]:
+    def _rows(self, source: str) -> Iterator[LabeledText]:
         for name, stream in find_files(source, r"[^/]*\.sgm"):
             content = stream.read().decode("latin-1")
             stories = _STORY.findall(content)
@@ -53,7 +53,7 @@ class Reuters21578(Builder):
                     # Stories of the type UNPROC have neither a title nor a body element.
                     text = f"{_element('TITLE', text).strip()}\n{_element('BODY', text)}".strip() or text
                     key = (name.rpartition("/")[2], position)
-                    yield Row(key, html.unescape(text).strip(), topics, fields["LEWISSPLIT"].lower())
+                    yield LabeledText(key, html.unescape(text).strip(), topics, fields["LEWISSPLIT"].lower())
 
     def _taxonomy(self, source: str, used: list[str]) -> Taxonomy:
         names = {}

@@ -13,7 +13,7 @@ from ...taxonomy import Taxonomy
 from ..bundle import TAXONOMY_FILE, UNSEEN_FILE, split_tables
 from ..examples import read_examples, read_unseen
 from .archives import find_beside
-from .base import About, Builder, Config, Row
+from .base import About, Builder, Config, LabeledText
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Table(Builder):
         license="unknown",
     )
 
-    def _rows(self, source: str) -> Iterator[Row]:
+    def _rows(self, source: str) -> Iterator[LabeledText]:
         files: dict[str, Any] = split_tables(source) if os.path.isdir(source) else {"": source}
         if not files:
             raise FileNotFoundError(f"{source} has no table named train, validation or test, such as train.csv.")
@@ -66,7 +66,7 @@ class Table(Builder):
         for split, file in files.items():
             examples = read_examples(file, self.taxonomy, **options)
             for number, (text, labels) in enumerate(zip(examples.texts, examples.labels or [], strict=True)):
-                yield Row((split, number), text, labels, split)
+                yield LabeledText((split, number), text, labels, split)
 
     def _taxonomy(self, source: str, used: list[str]) -> Taxonomy:
         return self.taxonomy

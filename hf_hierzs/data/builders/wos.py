@@ -9,7 +9,7 @@ import openpyxl
 
 from ...taxonomy import SEPARATOR, Label, Taxonomy
 from .archives import find_files
-from .base import About, Builder, Row
+from .base import About, Builder, LabeledText
 
 _COLUMNS = ("domain", "area", "abstract")
 _DOMAINS = {
@@ -55,7 +55,7 @@ class WebOfScience(Builder):
         published_rows=(36_397, 5_294, 5_294),
     )
 
-    def _rows(self, source: str) -> Iterator[Row]:
+    def _rows(self, source: str) -> Iterator[LabeledText]:
         for name, stream in find_files(source, r"Data\.xlsx", alone=True):
             try:
                 book = openpyxl.load_workbook(io.BytesIO(stream.read()), read_only=True, data_only=True)
@@ -71,7 +71,7 @@ class WebOfScience(Builder):
             for number, row in enumerate(rows, 2):
                 domain, area, abstract = (dict(zip(header, row, strict=False)).get(key, "") for key in _COLUMNS)
                 if domain and area:
-                    yield Row(number, abstract, [domain, domain + SEPARATOR + area])
+                    yield LabeledText(number, abstract, [domain, domain + SEPARATOR + area])
                 elif any(row):
                     raise ValueError(f"{name}, row {number}: the domain or the area is missing.")
             return

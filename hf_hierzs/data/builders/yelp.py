@@ -12,7 +12,7 @@ from typing import Any
 from ...taxonomy import Taxonomy
 from ..examples import read_unseen
 from .archives import find_beside, find_files
-from .base import About, Builder, Config, Row
+from .base import About, Builder, Config, LabeledText
 
 PAPER_FILES = "https://raw.githubusercontent.com/amzn/zero-shot-rlhr/978c79941c1e2f901771c4d6a26502159e197a2c/data/yelp"
 _WITH_COMMAS = (
@@ -82,7 +82,7 @@ class Yelp(Builder):
         warnings.warn("A taxonomy was given without --unseen, so the split is 80/10/10, not the paper's.", stacklevel=1)
         return []
 
-    def _rows(self, source: str) -> Iterator[Row]:
+    def _rows(self, source: str) -> Iterator[LabeledText]:
         limit = self.config.reviews_per_business
         if limit is not None and limit < 1:
             raise ValueError(f"reviews_per_business is {limit}, which would keep nothing. Give 1 or more.")
@@ -95,7 +95,7 @@ class Yelp(Builder):
         for number, business, text in self._records(source, "review", "text"):
             if categories.get(business) and text and (limit is None or taken[business] < limit):
                 taken[business] += 1
-                yield Row(number, text, categories[business])
+                yield LabeledText(number, text, categories[business])
 
     def _categories(self, source: str) -> dict[str, list[str]]:
         with_commas = {_pieces(name): name for name in (*_WITH_COMMAS, *self.taxonomy.names) if len(_pieces(name)) > 1}
