@@ -9,13 +9,13 @@ from pathlib import Path
 
 from ..taxonomy import Taxonomy
 from ..taxonomy.drawing import draw
-from ..taxonomy.readers.layouts import LAYOUTS
+from ..taxonomy.readers import LAYOUTS
 from ..taxonomy.review import counts, review
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="a taxonomy in any supported layout")
-    parser.add_argument("--json", action="store_true", help="print the counts and findings as one JSON object")
+    parser.add_argument("--json", action="store_true", help="print the counts, findings and account as one JSON object")
     parser.add_argument("--output", metavar="FILE.json", help="convert to JSON records, instead of drawing the tree")
     parser.add_argument("--depth", type=int, metavar="N", help="draw only this many levels")
     group = parser.add_argument_group("reading the file (none is needed for an ordinary file)")
@@ -39,12 +39,13 @@ def run(args: argparse.Namespace) -> None:
         taxonomy.save(args.output)
     numbers, findings = counts(taxonomy), review(taxonomy)
     if args.json:
-        print(json.dumps(numbers | {"findings": [asdict(finding) for finding in findings], "warnings": notes}))
+        account = taxonomy.account and asdict(taxonomy.account)
+        print(json.dumps(numbers | {"findings": list(map(asdict, findings)), "warnings": notes, "account": account}))
         return
     encoding = sys.stdout.encoding or "utf-8"
     lines = [] if args.output else [*draw(taxonomy, args.depth, ascii_only=not encoding.lower().startswith("utf")), ""]
     summary = "{labels:,} labels, {top_level:,} on top, depth {depth}, {multi_parent:,} with several parents"
-    lines += [summary.format(**numbers), *(f"- {finding.message}" for finding in findings)]
+    lines += [summary.format(**numbers), *(f"- {finding.message}" for finding in findings), str(taxonomy.account)]
     print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
 
 

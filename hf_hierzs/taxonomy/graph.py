@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import graphlib
 import hashlib
 import json
 from collections import defaultdict
@@ -27,7 +28,7 @@ class Label:
     """One label.
 
     `also_top` marks a label that sits under the root as well as under its `parents`. `examples` are texts that belong
-    to the label, and `exclusions` are texts that do not.
+    to the label, and `exclusions` are texts that do not. `model_written` names the fields that a model wrote.
     """
 
     id: str
@@ -38,6 +39,20 @@ class Label:
     also_top: bool = False
     examples: tuple[str, ...] = ()
     exclusions: tuple[str, ...] = ()
+    model_written: tuple[str, ...] = ()
+
+
+class CycleError(ValueError):
+    """Some `labels` are their own ancestors."""
+
+    def __init__(self, cycle: list[str]) -> None:
+        super().__init__(cycle)
+        self.labels = set(cycle)
+
+    def __str__(self) -> str:
+        cycle = self.args[0]
+        shown = cycle if len(cycle) <= 20 else [*cycle[:10], "...", *cycle[-9:]]
+        return f"The taxonomy has a cycle: {SEPARATOR.join(shown)}. Remove one of these links."
 
 
 class LabelGraph:
@@ -80,14 +95,18 @@ class LabelGraph:
         try:
             generations = list(nx.topological_generations(graph))
         except nx.NetworkXUnfeasible:
-            cycle = [self.ids[parent] for parent, _ in nx.find_cycle(graph)]
-            raise ValueError(
-                f"The taxonomy has a cycle: {SEPARATOR.join([*cycle, cycle[0]])}. Remove one of these links."
-            ) from None
+            raise CycleError(self._cycle()) from None
         if len(generations) > MAX_DEPTH:
             raise ValueError(f"The taxonomy has a path of {len(generations)} labels; the limit is {MAX_DEPTH}.")
         edges = [np.array([(c, p) for c in members for p in self.parents[c]]).T for members in generations[1:]]
         return tuple((children, parents) for children, parents in edges)
+
+    def _cycle(self) -> list[str]:
+        try:
+            graphlib.TopologicalSorter({label.id: label.parents for label in self.labels}).prepare()
+        except graphlib.CycleError as error:
+            return error.args[1]
+        return []
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -242,6 +261,7 @@ class LabelGraph:
                 "also_top": label.also_top,
                 "examples": list(label.examples),
                 "exclusions": list(label.exclusions),
+                "model_written": list(label.model_written),
             }
             record = {"id": label.id, "name": label.name, "parents": list(label.parents)}
             records.append(record | {key: value for key, value in extra.items() if value})

@@ -1,11 +1,14 @@
 """What in a taxonomy hurts accuracy, and the counts that describe it."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 
 from .graph import LabelGraph
 from .messages import some
 from .words import is_catch_all, is_code, loose
+
+_JOINED = re.compile(r"(?:: ?| [-–—] |\.)[^\W\d_]{3}")
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,37 @@ def repeated_names(taxonomy: LabelGraph) -> Finding | None:
         [taxonomy.ids[i] for members in repeated.values() for i in members],
         f"Names repeat under different parents ({some(list(repeated), 3)}), as they do in a DAG written out as paths. "
         "Each copy is a label of its own; if they mean one label, give it one id and several parents.",
+    )
+
+
+def texts_for_names(taxonomy: LabelGraph) -> Finding | None:
+    """Find leaves that read like texts to classify, if most do: long ones, whole sentences, or in the first person."""
+    leaves = [label for label, is_leaf in zip(taxonomy.labels, taxonomy.is_leaf, strict=True) if is_leaf]
+    texts = [label for label in leaves if _is_text(label.name)]
+    if len(texts) <= max(1, len(leaves) / 2):
+        return None
+    return _finding(
+        "texts",
+        [label.id for label in texts],
+        f"Most labels look like texts to classify, such as {texts[0].name[:80]!r}. "
+        "A taxonomy lists the categories; check that this is the right file.",
+    )
+
+
+def _is_text(name: str) -> bool:
+    words = name.casefold().split()
+    is_personal = not {"i", "my", "me", "we", "our", "you", "your"}.isdisjoint(words)
+    return len(words) > 10 or (len(words) > 3 and (is_personal or name.endswith((".", "?", "!")))) or "。" in name
+
+
+def joined_names(taxonomy: LabelGraph) -> Finding | None:
+    """Find the names of a flat list that look like paths with an unknown separator, if most do."""
+    ids = [label.id for label in taxonomy.labels if _JOINED.search(label.name)] if taxonomy.depth == 1 else []
+    if len(ids) <= max(1, len(taxonomy) / 2):
+        return None
+    name = taxonomy[ids[0]].name[:80]
+    return _finding(
+        "joined", ids, f"Read as a flat list, with names such as {name!r}. If these are paths, write each as 'A > B'."
     )
 
 

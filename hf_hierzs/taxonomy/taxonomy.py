@@ -13,15 +13,18 @@ import numpy as np
 
 from ..files.atomic import replacing
 from .graph import Label, LabelGraph
-from .readers.objects import read_object, read_records
-from .readers.reading import read_file
+from .readers import Account, read
+from .readers.layouts.records import LIST_FIELDS, is_own_record
 
 
 class Taxonomy(LabelGraph):
     """A tree or DAG of labels under an implicit root.
 
-    Labels keep the order they were given in, and that order indexes every array of scores.
+    Labels keep the order they were given in, and that order indexes every array of scores. `account` says how the
+    taxonomy was read from its file or object; it is None for one that was built from labels.
     """
+
+    account: Account | None = None
 
     @classmethod
     def load(cls, source: Any, **options: str | None) -> Taxonomy:
@@ -34,7 +37,7 @@ class Taxonomy(LabelGraph):
             return source
         if isinstance(source, str | os.PathLike):
             return cls.from_file(source, **options)
-        return cls(read_object(source, options.get("layout"), options.get("language")).labels)
+        return cls._read(source, layout=options.get("layout"), language=options.get("language"))
 
     @classmethod
     def from_file(
@@ -51,12 +54,25 @@ class Taxonomy(LabelGraph):
 
         `language` picks the names where the file has several sets. Each of the others is found when left out.
         """
-        return cls(read_file(Path(path), layout, language, sheet=sheet, encoding=encoding, delimiter=delimiter).labels)
+        return cls._read(
+            Path(path), layout=layout, language=language, sheet=sheet, encoding=encoding, delimiter=delimiter
+        )
+
+    @classmethod
+    def _read(cls, source: Any, **options: str | None) -> Taxonomy:
+        taxonomy, account = read(source, cls, **options)
+        taxonomy.account = account
+        return taxonomy
 
     @classmethod
     def from_records(cls, records: Iterable[Mapping[str, Any]]) -> Taxonomy:
         """Build a taxonomy from records with an `id`, a `name` and `parents`: the inverse of `to_records`."""
-        return cls(read_records(records).labels)
+        records = list(records)
+        if not all(map(is_own_record, records)):
+            return cls.load(records)
+        return cls(
+            Label(**{**record, **{key: tuple(record.get(key, ())) for key in LIST_FIELDS}}) for record in records
+        )
 
     @classmethod
     def flat(cls, names: Iterable[str]) -> Taxonomy:

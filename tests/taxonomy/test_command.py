@@ -30,6 +30,11 @@ def test_the_tree_is_drawn_with_its_findings(file, capsys):
         "└── X17 [6] (children shown above)",
     ]
     assert summary.startswith("7 labels, 2 on top, depth 3, 1 with several parents\n- Names are codes")
+    assert summary.splitlines()[-3:] == [
+        "Read as 'parents': 7 of 8 rows gave a label.",
+        "Other rows: 1 header (line 1).",
+        "Columns read: 'id' as id; 'parent' as parent; 'name' as name.",
+    ]
 
 
 def test_json_has_the_counts_and_the_labels_of_each_finding(file, capsys):
@@ -38,6 +43,7 @@ def test_json_has_the_counts_and_the_labels_of_each_finding(file, capsys):
     assert [report[key] for key in ("labels", "top_level", "depth", "multi_parent")] == [7, 2, 3, 1]
     found = {finding["kind"]: finding["labels"] for finding in report["findings"]}
     assert found == {"codes": ["6"], "twins": ["2", "3"], "catch-alls": ["4"]}
+    assert (report["account"]["layout"], report["account"]["left_out"]) == ("parents", {"header": [1]})
 
 
 def test_output_converts_but_never_replaces_the_input(file, tmp_path, capsys):

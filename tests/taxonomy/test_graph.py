@@ -61,7 +61,7 @@ def test_a_tie_lists_the_candidates_and_a_typo_the_nearest():
         ([], "empty"),
         ([Label("a", "A"), Label("a", "B")], "Two labels have the id 'a'"),
         ([Label("a", "A", ("x",))], "the parent 'x'"),
-        ([Label("a", "A", ("b",)), Label("b", "B", ("a",))], "cycle: b > a > b"),
+        ([Label("a", "A", ("b",)), Label("b", "B", ("a",))], "cycle: a > b > a"),
     ],
 )
 def test_a_broken_graph_is_refused(labels, message):

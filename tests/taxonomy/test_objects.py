@@ -80,7 +80,7 @@ def test_flat_names_are_kept_whole():
             Label("01", "Café", description="One\n\nTwo", synonyms=("a, b", "c")),
             Label("0", "x", ("01",), also_top=True),
         ],
-        [Label("a", "A", examples=("Where is it?\nThanks", "a; b"), exclusions=("c",))],
+        [Label("a", "A", examples=("Where is it?\nThanks", "a; b"), exclusions=("c",), model_written=("examples",))],
         [Label("1", "A"), Label("1.1", "B"), Label("x > y", "x > y")],
     ],
 )

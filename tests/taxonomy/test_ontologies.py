@@ -125,3 +125,28 @@ def test_a_note_may_be_a_node_and_a_status_may_retire_a_concept(read):
         Label("urn:shop:arts", "Arts", (), "Fine things"),
         Label("urn:shop:food", "Food"),
     )
+
+
+def test_only_exact_and_narrow_obo_synonyms_are_kept(read):
+    lines = [f'synonym: "{scope.lower()}" {scope} []' for scope in ("EXACT", "BROAD", "NARROW", "RELATED")]
+    assert read("\n".join(["[Term]", "id: a", *lines, 'broad_synonym: "old" []'])).labels[0].synonyms == (
+        "exact",
+        "narrow",
+    )
+
+
+def test_transitive_links_give_the_nearest_ancestor_as_parent(read):
+    text = f"""@prefix s: <{SKOS}> .
+<urn:a> s:prefLabel "A" ; s:narrowerTransitive <urn:b> .
+<urn:b> s:prefLabel "B" .
+<urn:c> s:prefLabel "C" ; s:broaderTransitive <urn:a>, <urn:b> ."""
+    assert [label.parents for label in read(text).labels] == [(), ("urn:a",), ("urn:b",)]
+
+
+def test_an_owl_file_gives_its_own_classes_with_their_definitions_and_logs_nothing(read, caplog):
+    text = """<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:w="http://www.w3.org/2002/07/owl#"
+ xmlns:o="http://www.geneontology.org/formats/oboInOwl#">
+<w:Class rdf:about="urn:Rye bread"><o:hasDefinition>Dark</o:hasDefinition></w:Class>
+<w:Class rdf:about="http://www.w3.org/2002/07/owl#Nothing"/></rdf:RDF>"""
+    assert read(text).labels == (Label("urn:Rye bread", "Rye bread", description="Dark"),)
+    assert not caplog.records

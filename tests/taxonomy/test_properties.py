@@ -16,6 +16,15 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 FIELD_WORDS = ["Family", "Children", "Name", "Type", "Parent", "Level"]
 WORDS = [*FIELD_WORDS, "Food", "No", "NA", "null", "Café", "日本", "HIV/AIDS", "Node.js", "R&D", "Kids'", "C++"]
+SPARE = {
+    "Notes": ["", "Use for:\n- this, that\n  and more", 'Say "so"; or > not', "Name,Parent\n1,2"],
+    "Examples": ["", "one\ntwo", "a; b"],
+    "Owner": ["Ann", "Bo", ""],
+    "Created": ["2024-01-31"],
+    "Priority": ["High", "Low"],
+    "Row type": ["group", "item"],
+    "Deprecated names": ["", "Old name"],
+}
 SEEDS = range(25)
 
 
@@ -37,12 +46,16 @@ def links(taxonomy):
 
 
 def table(header, rows, rng):
+    """Return a table in any order, with some columns that are no part of the hierarchy."""
+    spare = rng.sample(sorted(SPARE), rng.randint(0, 3))
+    rows = [(row + [""] * len(header))[: len(header)] + [rng.choice(SPARE[title]) for title in spare] for row in rows]
+    header = header + spare
     order = rng.sample(range(len(header)), len(header))
     rng.shuffle(rows)
     stream = io.StringIO()
     writer = csv.writer(stream, delimiter=rng.choice(",;\t"), quoting=rng.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]))
     writer.writerows(rng.choice([[], [["Our labels"], []]]))
-    writer.writerows([(row + [""] * len(header))[i] for i in order] for row in [header, *rows])
+    writer.writerows([row[i] for i in order] for row in [header, *rows])
     return stream.getvalue()
 
 
@@ -52,6 +65,7 @@ def graph_files(taxonomy, rng):
     lone = [[label.name] for label in labels if not label.parents]
     return {
         "parents.csv": table(["ID", "Name", "Parent"], [[x.id, x.name, "|".join(x.parents)] for x in labels], rng),
+        "edges.csv": table(["Parent", "Child"], edges + [["", *row] for row in lone], rng),
         "edges.txt": "\n".join("\t".join(row) for row in edges + lone),
         "records.json": json.dumps(taxonomy.to_records(), indent=rng.choice([None, 1])),
         "records.yaml": yaml.safe_dump(taxonomy.to_records(), allow_unicode=True),
@@ -70,12 +84,24 @@ def tree_files(taxonomy, rng):
             f"{margin}- {taxonomy.names[i]}\n" + outline(taxonomy.children[i], margin + "  ") for i in members
         )
 
+    def records(members):
+        return [
+            {"title": taxonomy.names[i], "icon": "a.png", "children": records(taxonomy.children[i])} for i in members
+        ]
+
     paths = [taxonomy.path(label) for label in taxonomy]
+    codes = [".".join(str(step + 1) for step in taxonomy.chain(i)) for i in range(len(taxonomy))]
+    coded = [[code, name] for code, name in zip(codes, taxonomy.names, strict=True)]
     header = [f"Level {level + 1}" for level in range(taxonomy.depth)]
     return {
         "paths.txt": "\n".join(rng.sample(paths, len(paths))),
         "ids.txt": "\n".join(f"{label} - {path}" for label, path in zip(taxonomy, paths, strict=True)),
         "levels.csv": table(header, [path.split(" > ") for path in paths], rng),
+        "paths.csv": table(["Path"], [[path] for path in paths], rng),
+        "codes.csv": table(["Code", "Title"], coded, rng),
+        "codes.txt": "\n".join(map(" ".join, coded)),
+        "children.json": json.dumps(records(taxonomy.top)),
+        "indented.txt": outline(taxonomy.top, "").replace("- ", ""),
         "nested.json": json.dumps(nested(taxonomy.top)),
         "nested.yaml": yaml.safe_dump(nested(taxonomy.top), allow_unicode=True),
         "outline.md": outline(taxonomy.top, ""),
@@ -87,7 +113,11 @@ def tree_files(taxonomy, rng):
 def test_a_random_taxonomy_survives_each_layout(read, seed, write, most_parents):
     taxonomy = random_taxonomy(seed, most_parents)
     for name, text in write(taxonomy, random.Random(seed)).items():
-        assert links(read(text, name)) == links(taxonomy), name
+        result = read(text, name)
+        assert links(result) == links(taxonomy), name
+        if name.endswith((".txt", ".md")):
+            assert result.account.rows == len(text.splitlines()), name
+        assert result.account.rows == result.account.used + sum(map(len, result.account.left_out.values())), name
 
 
 @pytest.mark.parametrize("seed", SEEDS)

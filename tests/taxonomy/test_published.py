@@ -55,6 +55,11 @@ FILES = {
     ),
     "rcv1.taxonomy": ({"labels": 103, "top_level": 4}, {"C1511": ("C1511", "C151")}, ["Names are codes"]),
     "bgc-edges.txt": ({"labels": 152}, {"Humor": ("Humor",), "Cooking": ("Cooking", "Nonfiction")}, []),
+    "isco-groups.csv": (
+        {"labels": 619, "top_level": 10, "depth": 4},
+        {"0": ("Armed forces occupations",), "011": ("Commissioned armed forces officers", "01")},
+        [],
+    ),
     "../raw/rlhr/yelp/taxonomy.json": (
         {"labels": 537, "multi_parent": 12},
         {"Hotels": ("Hotels", "Hotels & Travel", "Event Planning & Services")},

@@ -11,7 +11,7 @@ from hf_hierzs.taxonomy.readers import entries
     ("name", "text", "message"),
     [
         ("t.tsv", "A\tB\nB\tC\nC\tA\n", r"line 3: .*cycle: A > B > C > A"),
-        ("t.csv", "id,parent,name\n1,,A\n2,2,B\n", r"line 3: .*cycle: 2 > 2"),
+        ("t.csv", "id,parent,name\n1,,A\n2,3,B\n3,2,C\n", r"line 4: .*cycle: 2 > 3 > 2"),
         ("t.csv", "id,parent,name\n1,,A\n\n2,7,B\n", r"line 4: The label '2' has the parent '7', which is not"),
         ("t.csv", "id,parent,name\n1,,A\n2,0,B\n", r"line 3: The label '2' has the parent '0'"),
         ("t.csv", "name,parent\nA,\nB,Aa\n", r"line 3: The label 'B' has the parent 'Aa'"),

@@ -11,6 +11,7 @@ from .entries import Entry
 _MARKS = re.compile(r"::|[./:_ -]")
 _RANGE = re.compile(r"([A-Z]?\d+) ?[-–] ?([A-Z]?\d+)")
 _SECTION = re.compile(r"[A-Z]|[IVX]+")
+_ROMAN = re.compile(r"[IVX]+")
 _DOTTED = re.compile(r"\d+(?:\.\d+)+")
 _WILDCARD = re.compile(r"(\d.*?)-?[xX]{2,}")
 _MAX_RANGES = 1_000
@@ -47,8 +48,12 @@ def code_parents(codes: Sequence[str]) -> dict[str, str]:
     plain = [key for key in keys if key not in ranges]
     has_marks = any(map(_MARKS.search, plain)) and not any(map(_WILDCARD.fullmatch, codes))
     by_segment = has_marks and not _tails_nest(plain)
+    # Where the only letters are Roman numerals, II is not under I.
+    are_numerals = all(_ROMAN.fullmatch(key) for key in keys if key.isalpha())
     parents = {}
     for key in keys:
+        if are_numerals and key.isalpha():
+            continue
         ends = [mark.start() for mark in _MARKS.finditer(key)] if by_segment else range(1, len(key))
         above = None if key in ranges else next((key[:end] for end in reversed(ends) if key[:end] in keys), None)
         low, high = ranges.get(key, (key, key))

@@ -1,152 +1,183 @@
-"""A table by columns, and which of them give ids, names and the rest."""
+"""A table by columns, each with the role that detection gave it."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from ..messages import some, warn
-from ..words import is_code, is_sentence, mostly, whole_number
+from ..words import is_code, is_sentence, mostly, tidy
 from .codes import is_section
-from .entries import Entry, split_cell
-from .fields import Field, describe, is_retired, language_order
+from .entries import TEXT_LISTS, Entry, split_cell
+from .grid import Cell, Grid
+from .vocabulary import Header, is_flag, is_retired, language_order, read_header
 
-# Joins the items of a list that a record holds. `tidy` removes it from text, so it is never part of a name.
-ITEM = "\x1f"
-# What a spreadsheet makes of the code 1.2 or 1-2.
-_DATE = re.compile(r"20\d\d-[01]\d-[0-3]\d|[0-3]?\d(?:-|\. )[A-Z][a-zä]{2}")
+IGNORED = "ignored"
+_LIST_BULLET = re.compile(r"[-–*•·]\s+")
 
 
 @dataclass(eq=False)
 class Column:
-    header: str
+    """One column. `kind` is what its header or its content suggests; `role` is what it is read as, once decided."""
+
+    title: str
     cells: list[str]
-    field: Field
+    typed: Sequence[Cell]
+    role: str = ""
+    level: int = 0  # for the roles "level" and "level id", from 1
+    separator: str = ""  # for paths whose steps are not joined by arrows
+
+    def __post_init__(self) -> None:
+        self.header: Header = read_header(self.title)
+        self.kind = self.header.kind
+        self.values = set(self.cells) - {""}
 
     @cached_property
-    def values(self) -> set[str]:
-        return {item for cell in self.cells for item in cell.split(ITEM) if item}
-
-    @cached_property
-    def _sample(self) -> list[str]:
+    def sample(self) -> list[str]:
         filled = [cell for cell in self.cells if cell]
         return filled[:: len(filled) // 500 + 1]
 
     @cached_property
     def has_codes(self) -> bool:
-        return any(map(is_code, self._sample)) and mostly((is_code(c) or is_section(c) for c in self._sample), 0.7)
+        return any(map(is_code, self.sample)) and mostly((is_code(c) or is_section(c) for c in self.sample), 0.7)
 
     @cached_property
     def has_sentences(self) -> bool:
-        return mostly(map(is_sentence, self._sample))
+        return mostly(map(is_sentence, self.sample))
+
+    @cached_property
+    def has_lists(self) -> bool:
+        return any(cell and isinstance(cell, tuple) for cell in self.typed)
+
+    @cached_property
+    def has_lines(self) -> bool:
+        return any("\n" in cell for cell in self.typed)
+
+    @property
+    def has_names(self) -> bool:
+        """Whether the cells could be the names of labels: short texts, and no codes, numbers, links or flags."""
+        is_worded = mostly(any(map(str.isalpha, cell)) and not is_flag(cell) for cell in self.sample)
+        return is_worded and not (self.has_codes or self.has_sentences or self.has_lists)
 
     @property
     def is_key(self) -> bool:
         """Whether nearly every row has a value of its own."""
-        return len(self.values) > 0.7 * len(self.cells) and not any(ITEM in cell for cell in self._sample)
+        return len(self.values) > 0.7 * len(self.cells) and not self.has_lists
 
-    def recast(self, role: str) -> None:
-        """Give the column the role that its content shows."""
-        self.field = replace(self.field, role=role)
+    def listed(self, row: int) -> tuple[str, ...]:
+        """Return the items of a record's list, or else the whole cell if it is not blank."""
+        cell = self.typed[row]
+        return cell if isinstance(cell, tuple) else (self.cells[row],) if self.cells[row] else ()
+
+    def items(self, row: int, marks: str = "") -> tuple[str, ...]:
+        """Return what a cell lists: one item a line, or else items between the first of the `marks` that it has."""
+        cell = self.typed[row]
+        if isinstance(cell, tuple):
+            return cell
+        if "\n" in cell and not (cell.startswith("[") and cell.endswith('"]')):
+            return tuple(filter(None, map(tidy, cell.split("\n"))))
+        return tuple(split_cell(self.cells[row], marks))
+
+    def notes(self, row: int) -> tuple[str, ...]:
+        """Return the examples or exclusions in a cell. They are prose, so a comma never separates them."""
+        items = self.items(row, "" if self.has_lines else "|;")
+        if len(items) < 2 or isinstance(self.typed[row], tuple) or not _LIST_BULLET.match(items[-1]):
+            return items
+        # Publishers write "This class includes:" above a bulleted list.
+        bulleted = [(item, _LIST_BULLET.match(item)) for item in items]
+        return tuple(item[bullet.end() :] if bullet else item for item, bullet in bulleted if bullet or item[-1] != ":")
 
 
 class Columns:
-    """Rows of tidy cells under `headers`, which are blank for a table that has none."""
+    """The rows of a grid under `titles`, which are blank for a table that has no header."""
 
-    def __init__(self, headers: Sequence[str], rows: Sequence[tuple[int, Sequence[str]]], language: str | None) -> None:
-        self.lines = [line for line, _ in rows]
+    def __init__(self, grid: Grid, titles: Sequence[str], language: str | None = None) -> None:
+        self.grid = grid
+        self.lines = [row.line for row in grid.rows]
         self.language = language
-        width = max([len(headers), *(len(cells) for _, cells in rows)])
+        self.width = len(grid.rows[0].cells) if grid.rows else 0  # columns past these are made out, not read
         self.all = [
-            Column(header, [cells[i] if i < len(cells) else "" for _, cells in rows], describe(header))
-            for i, header in enumerate([*headers, *[""] * (width - len(headers))])
+            Column(title, [row.cells[i] for row in grid.rows], [row.typed[i] for row in grid.rows])
+            for i, title in enumerate([*titles, *[""] * self.width][: self.width])
         ]
-        self.all = [column for column in self.all if any(column.cells) or column.field.role == "parent"]
-        ids = self.having("id")
-        for column in ids[1:]:
-            if column.header.casefold() == "alias":
-                column.recast("synonyms")
-        for column in self.having("child"):
-            if any(ITEM in cell for cell in column.cells):
-                column.recast("children")
-        if self.having("parent") and not self.having("id", "name", "child", "rank"):
-            for column in self.having("children"):
-                column.recast("child")
-        for column in ids:
-            # A spreadsheet or pandas wrote whole numbers as floats.
-            if all(cell.endswith(".0") and whole_number(cell) != cell for cell in column.cells):
-                column.cells = list(map(whole_number, column.cells))
 
-    def having(self, *roles: str) -> list[Column]:
-        """Return the columns with one of the `roles`, the most telling header first."""
-        return sorted((column for column in self.all if column.field.role in roles), key=lambda c: c.field.preference)
+    @classmethod
+    def derived(cls, grid: Grid, roles: Mapping[str, Sequence[Cell]]) -> "Columns":
+        """Return a table of what was made out in each row of `grid`, such as a line's id, name and depth."""
+        table = cls(Grid(), [])
+        table.grid, table.lines = grid, [row.line for row in grid.rows]
+        for role, cells in roles.items():
+            table.add(role, cells)
+        return table
 
-    def depths(self) -> list[int] | None:
-        """Return each row's level, if a column gives it as a number."""
-        for column in self.having("depth"):
-            if len(column.values) > 1 and all(cell.isdecimal() and len(cell) < 3 for cell in column.cells):
-                return list(map(int, column.cells))
-        return None
+    def add(self, role: str, cells: Sequence[Cell]) -> None:
+        self.all.append(Column("", [cell if isinstance(cell, str) else "|".join(cell) for cell in cells], cells, role))
 
-    def without(self, columns: Sequence[Column]) -> None:
-        """Set aside `columns`, which the layout has a use for."""
-        self.all = [column for column in self.all if column not in columns]
+    @property
+    def free(self) -> list[Column]:
+        """The columns that have no role yet. An empty one counts only if it is for parents, as in a flat table."""
+        return [column for column in self.all if not column.role and (column.values or column.kind == "parent")]
 
-    def translated(self, columns: Sequence[Column]) -> list[str]:
-        """Return each row's text from the best of `columns`, falling back on other languages where it is blank."""
-        if not columns:
-            return [""] * len(self.lines)
-        order = language_order((column.field.language for column in columns), self.language)
-        best = [next(column for column in columns if column.field.language == tag) for tag in order]
-        return [next(filter(None, cells), "") for cells in zip(*(column.cells for column in best), strict=True)]
+    def of_kind(self, *kinds: str) -> list[Column]:
+        """Return the free columns of these `kinds`, the most telling header first."""
+        return sorted((column for column in self.free if column.kind in kinds), key=lambda c: c.header.preference)
 
-    def name_columns(self, key: Column | None) -> list[Column]:
-        """Return the columns of names. Many statistical offices head theirs "Description"."""
-        if names := self.having("name", "child"):
-            return names
-        others = [column for column in self.all if column is not key and not column.has_codes]
-        if key is None or key.has_codes or key.field.role == "id":
-            ranks = [column for column in others if column.field.role == "rank"]
-            keyed = [column for column in ranks if column.is_key and column.field.plain]
-            described = [column for column in self.having("description") if column in others]
-            unknown = [column for column in others if not column.field.role and column.is_key]
-            short = [column for column in unknown if not column.has_sentences]
-            if described and not keyed and (not short or not described[0].has_sentences):
-                return [column for column in described if column.field.preference == described[0].field.preference]
-            return (keyed or ranks or short or unknown)[:1]
-        return []
+    def assign(self, role: str, columns: Sequence[Column | None], level: int = 0) -> None:
+        """Give `role` to the first of `columns` in each language, and ignore the others."""
+        languages = set()
+        for column in filter(None, columns):
+            column.role = IGNORED if column.header.language in languages else role
+            column.level = level
+            languages.add(column.header.language)
 
-    def entries(self, key: Column | None, names: Sequence[Column]) -> list[Entry]:
-        """Return an entry for each row, with no parents yet. Without `names` the id is the name."""
-        ids = key.cells if key else [""] * len(self.lines)
-        if 0 < len(dates := list(filter(_DATE.fullmatch, ids))) < len(ids):
-            message = f"Some ids are dates: {some(dates, 3)}. If a spreadsheet changed them, save the codes as text."
-            warn(message, self.lines[ids.index(dates[0])])
-        texts = self.translated(names) if names else ids
-        descriptions = self._localised([column for column in self.having("description") if column not in names])
-        synonyms = self._localised(self.having("synonyms"))
+    def with_role(self, role: str, level: int = 0) -> list[Column]:
+        """Return the columns with `role`, those in the wanted language first. Only names must exist in it."""
+        columns = [column for column in self.all if column.role == role and column.level == level]
+        tags = (column.header.language for column in columns)
+        order = language_order(tags, self.language, required=role in ("name", "level"))
+        return sorted(columns, key=lambda column: order.index(column.header.language))
+
+    def texts(self, role: str, level: int = 0) -> list[str]:
+        """Return each row's text for `role`, falling back on other languages where it is blank."""
+        columns = [column.cells for column in self.with_role(role, level)] or [[""] * len(self.lines)]
+        return [next(filter(None, cells), "") for cells in zip(*columns, strict=True)]
+
+    def entries(self) -> list[Entry]:
+        """Return an entry for each row, with no parents yet. With no column of names, the id is the name."""
+        ids = self.texts("id")
+        names = self.texts("name") if self.with_role("name") else ids
         entries = [
-            Entry(label_id, name, [], line, description.replace(ITEM, " "), _items(listed))
-            for label_id, name, line, description, listed in zip(
-                ids, texts, self.lines, descriptions, synonyms, strict=True
-            )
+            Entry(label_id, name, line=line, row=row)
+            for row, (label_id, name, line) in enumerate(zip(ids, names, self.lines, strict=True))
         ]
-        for column in self.having("retired", "status"):
-            # A status of 0 or 1 means whatever its database says; only "active" and "enabled" make it a flag.
-            numeric = column.field.role == "status" and "status" in column.field.stem and column.has_codes
-            for entry, cell in zip(entries, () if numeric else column.cells, strict=False):
-                entry.retired |= is_retired(column.field.role, cell)
+        for role in ("description", *TEXT_LISTS):
+            columns = self.with_role(role)
+            for row, entry in enumerate(entries if columns else ()):
+                filled = [column for column in columns if column.cells[row]]
+                if filled and role == "description":
+                    entry.description = " ".join(filled[0].listed(row))
+                elif filled:
+                    entry.lists[role] = _listed_texts(role, filled, row)
+        for role in ("retired", "status"):
+            for column in self.with_role(role):
+                for entry, cell in zip(entries, column.cells, strict=True):
+                    entry.retired |= is_retired(role, cell)
         return entries
 
-    def _localised(self, columns: list[Column]) -> list[str]:
-        """Like `translated`, for text that need not exist in the language asked for."""
-        try:
-            return self.translated(columns)
-        except ValueError:
-            return columns[0].cells
+
+def _listed_texts(role: str, columns: list[Column], row: int) -> tuple[str, ...]:
+    """Return a row's synonyms, examples or the like from the `columns` that have some, in the first one's language."""
+    first = columns[0]
+    if role not in ("examples", "exclusions"):
+        return first.items(row, "|;" if first.has_lines else "|;,")
+    notes = (note for c in columns if c.header.language == first.header.language for note in c.notes(row))
+    return tuple(dict.fromkeys(notes))
 
 
-def _items(cell: str) -> tuple[str, ...]:
-    if not cell:
-        return ()
-    return tuple(filter(None, cell.split(ITEM) if ITEM in cell else split_cell(cell)))
+@dataclass
+class Detection:
+    """What `detect` found: the layout, and the table with its roles or else the `content` for that layout's reader."""
+
+    layout: str
+    table: Columns
+    content: Any = None

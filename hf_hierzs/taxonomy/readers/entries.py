@@ -1,35 +1,38 @@
-"""What every reader produces, and the checks that turn it into a taxonomy."""
+"""What every reader produces, and the checks that turn it into labels."""
 
 import json
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-import networkx as nx
-
-from ..graph import MAX_DEPTH, MAX_LABELS, SEPARATOR, Label, LabelGraph
-from ..messages import refusal
+from ..graph import MAX_DEPTH, MAX_LABELS, SEPARATOR, Label
+from ..messages import refusal, warn
 from ..words import loose, whole_number
 
 MAX_NAME = 2_000
+# The fields of a label that list texts.
+TEXT_LISTS = ("synonyms", "examples", "exclusions", "model_written")
 _NO_PARENT = {"0", "-1", "-", "--", "#", "null", "none", "nil", "nan", "na", "n/a", "\\n", "top", "false"}
+_ROOTS = {"root", "[]", "owl:thing", "http://www.w3.org/2002/07/owl#thing"}
 
 
 @dataclass(slots=True)
 class Entry:
-    """One mention of a label. Mentions of the same id are merged."""
+    """One mention of a label. Mentions of the same id are merged.
+
+    `row` is the index of the row that stands for the label, or None for an ancestor that a row only implies.
+    """
 
     id: str
     name: str
     parents: list[str] = field(default_factory=list)
     line: int = 0
+    row: int | None = None
     description: str = ""
-    synonyms: tuple[str, ...] = ()
+    lists: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by their names in `TEXT_LISTS`
     retired: bool = False
     also_top: bool = False
-    examples: tuple[str, ...] = ()
-    exclusions: tuple[str, ...] = ()
 
 
 def check_count(count: int, what: str = "labels") -> None:
@@ -45,60 +48,19 @@ def check_step(name: str, depth: int, line: int) -> None:
         raise refusal(f"The name {name[:40]!r}... is over the limit of {MAX_NAME:,} characters. Is it a text?", line)
 
 
-def split_cell(cell: str) -> list[str]:
-    """Split a cell that lists several values, as a JSON array or at its strongest separator."""
-    if cell.startswith("["):
+def split_cell(cell: str, marks: str = "|;,") -> list[str]:
+    """Split a cell that lists several values, in brackets or at the first of the `marks` that it has."""
+    if cell.startswith("[") and cell.endswith("]"):
         with suppress(ValueError, RecursionError):
             return [str(item).strip() for item in json.loads(cell)]
-        return [item.strip(" '\"") for item in cell.strip("[]").split(",") if item.strip()]
-    separator = next((mark for mark in "|;" if mark in cell), ",")
-    return [item.strip() for item in cell.split(separator) if item.strip()]
+        if "," in marks or cell.startswith("['"):
+            return [item.strip(" '\"") for item in cell[1:-1].split(",") if item.strip()]
+    items = next((cell.split(mark) for mark in marks if mark in cell), [cell])
+    return [item.strip() for item in items if item.strip()]
 
 
-def assemble(entries: Iterable[Entry]) -> LabelGraph:
-    """Merge and check `entries`, leaving out retired labels and a sole top label named "root"."""
-    labels = _merge(entries)
-    _link(labels)
-    _check_shape(labels)
-    _drop_retired(labels)
-    _drop_root(labels)
-    try:
-        return LabelGraph(
-            Label(e.id, e.name, tuple(e.parents), e.description, e.synonyms, e.also_top, e.examples, e.exclusions)
-            for e in labels.values()
-        )
-    except ValueError as error:
-        raise refusal(str(error)) from None
-
-
-def _merge(entries: Iterable[Entry]) -> dict[str, Entry]:
-    labels: dict[str, Entry] = {}
-    for entry in entries:
-        if not entry.id:
-            raise refusal(f"The label {entry.name!r} has no id, though others do. Give it one.", entry.line)
-        if not entry.name and not entry.retired:
-            raise refusal(f"The label {entry.id!r} has no name. Give it one.", entry.line)
-        check_step(entry.name, 0, entry.line)
-        first = labels.setdefault(entry.id, entry)
-        if first is entry:
-            check_count(len(labels))
-        elif first.retired or entry.retired:
-            labels[entry.id] = entry if first.retired else first
-        elif first.name != entry.name:
-            where = f" (line {first.line})" if first.line else ""
-            raise refusal(
-                f"The id {entry.id!r} has two names, {first.name!r}{where} and {entry.name!r}. "
-                "Give each label an id of its own.",
-                entry.line,
-            )
-        else:
-            first.also_top |= entry.also_top or bool(first.parents) != bool(entry.parents)
-            first.parents += entry.parents
-            first.description = first.description or entry.description
-            first.synonyms = tuple(dict.fromkeys(first.synonyms + entry.synonyms))
-            first.examples = tuple(dict.fromkeys(first.examples + entry.examples))
-            first.exclusions = tuple(dict.fromkeys(first.exclusions + entry.exclusions))
-    return labels
+def means_no_parent(cell: str) -> bool:
+    return loose(cell) in _NO_PARENT
 
 
 class Finder:
@@ -124,93 +86,113 @@ class Finder:
         return text if text in found else next(iter(found)) if len(found) == 1 else ""
 
 
-def means_no_parent(cell: str) -> bool:
-    return loose(cell) in _NO_PARENT
+def assemble(entries: Iterable[Entry]) -> tuple[list[Label], str | None]:
+    """Merge and link `entries`. Return the labels in use, and the id of a sole top label named "root", if any."""
+    labels = _merge(entries)
+    _link(labels)
+    _drop_retired(labels)
+    root = _drop_root(labels)
+    return [
+        Label(e.id, e.name, tuple(e.parents), e.description, also_top=e.also_top, **e.lists) for e in labels.values()
+    ], root
+
+
+def _merge(entries: Iterable[Entry]) -> dict[str, Entry]:
+    labels: dict[str, Entry] = {}
+    repeats: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if not entry.id:
+            raise refusal(f"The label {entry.name!r} has no id, though others do. Give it one.", entry.line)
+        if not entry.name and not entry.retired:
+            raise refusal(f"The label {entry.id!r} has no name. Give it one.", entry.line)
+        check_step(entry.name, 0, entry.line)
+        if labels.setdefault(entry.id, entry) is not entry:
+            repeats[entry.id].append(entry)
+        check_count(len(labels))
+    return labels | {label_id: _joined([labels[label_id], *later]) for label_id, later in repeats.items()}
+
+
+def _joined(mentions: list[Entry]) -> Entry:
+    """Return one entry for the mentions of an id. It is retired only if all its own rows are."""
+    own = [entry for entry in mentions if entry.row is not None]
+    if own and all(entry.retired for entry in own):
+        return own[-1]
+    first, *later = mentions = [entry for entry in mentions if not entry.retired]
+    if other := next((entry for entry in later if entry.name != first.name), None):
+        where = f" (line {first.line})" if first.line else ""
+        raise refusal(
+            f"The id {first.id!r} has two names, {first.name!r}{where} and {other.name!r}. "
+            "Give each label an id of its own.",
+            other.line,
+        )
+    parents = [parent for entry in mentions for parent in entry.parents]
+    return replace(
+        first,
+        parents=parents,
+        also_top=bool(parents) and any(entry.also_top or not entry.parents for entry in mentions),
+        description=next((entry.description for entry in mentions if entry.description), ""),
+        lists={
+            key: tuple(dict.fromkeys(text for e in mentions for text in e.lists.get(key, ()))) for key in TEXT_LISTS
+        },
+    )
 
 
 def _link(labels: dict[str, Entry]) -> None:
-    """Make every parent an id."""
-    finder = None
+    """Make every parent an id, or refuse it."""
+    cells = {parent for label in labels.values() for parent in label.parents if parent not in labels}
+    finder = Finder(labels.values() if cells else ())
+    meant = {cell: finder.find(cell) for cell in cells}
+    unknown = {cell for cell in cells if not meant[cell]}
+    roots = {cell for cell in unknown if loose(cell) in _ROOTS}
     # `0` or `NULL` marks the top level only in a file that does not mark it with blanks.
-    has_blanks = any(not label.parents for label in labels.values())
+    if all(label.parents for label in labels.values()):
+        roots.update(filter(means_no_parent, unknown))
+        if not roots and len(unknown) == 1 and loose(min(unknown)) not in finder.by_name:
+            roots = unknown
+            warn(f"Read the parent {min(unknown)!r}, which has no row, as the root. If it is a label, give it a row.")
     for label in labels.values():
-        parents = []
         for parent in label.parents:
-            if parent in labels:
-                parents.append(parent)
-                continue
-            finder = finder or Finder(labels.values())
-            if found := finder.find(parent):
-                parents += found
-            elif loose(parent) == "root" or parent == "[]" or (means_no_parent(parent) and not has_blanks):
+            if parent in roots:
                 label.also_top = len(set(label.parents)) > 1
-            elif not label.retired:
-                shared = loose(parent) in finder.by_name
-                raise refusal(
-                    f"The label {label.id!r} has the parent {parent!r}, which "
-                    + ("is the name of several labels. Use the parent's id." if shared else "is not in the taxonomy.")
-                    + ("" if shared else " Add that label, or correct the parent."),
-                    label.line,
-                )
-        label.parents = list(dict.fromkeys(parents))
-
-
-def _check_shape(labels: dict[str, Entry]) -> None:
-    """Refuse a cycle or too long a path by line, which `Taxonomy` itself does not know."""
-    inner = {parent for label in labels.values() for parent in label.parents}
-    graph = nx.DiGraph((parent, child) for child in labels if child in inner for parent in labels[child].parents)
-    graph.add_nodes_from(inner)
-    settled: set[str] = set()
-    with suppress(nx.NetworkXUnfeasible):
-        for depth, generation in enumerate(nx.topological_generations(graph), start=1):
-            settled.update(generation)
-            # One level is allowed for a root, which is dropped later.
-            if depth > MAX_DEPTH:
-                deepest = labels[min(generation)]
-                check_step(deepest.id, depth, deepest.line)
-    if len(settled) == len(inner):
-        return
-    # Every unsettled label has an unsettled parent, so walking up must come round.
-    trail: dict[str, int] = {}
-    current = next(label for label in labels if label in inner and label not in settled)
-    while current not in trail:
-        trail[current] = len(trail)
-        current = next(parent for parent in labels[current].parents if parent not in settled)
-    cycle = [current, *reversed(list(trail)[trail[current] :])]
-    shown = cycle if len(cycle) <= 20 else [*cycle[:10], "...", *cycle[-9:]]
-    line = max(labels[label].line for label in cycle)
-    raise refusal(f"The taxonomy has a cycle: {SEPARATOR.join(shown)}. Remove one of these links.", line)
+            elif parent in unknown and not label.retired:
+                problem = "is not in the taxonomy. Add that label, or correct the parent"
+                if loose(parent) in finder.by_name:
+                    problem = "is the name of several labels. Use the parent's id"
+                raise refusal(f"The label {label.id!r} has the parent {parent!r}, which {problem}.", label.line)
+        label.parents = list(dict.fromkeys(found for cell in label.parents for found in meant.get(cell, [cell])))
 
 
 def _drop_retired(labels: dict[str, Entry]) -> None:
     """Remove retired labels. One left with no parent moves up to its nearest ancestors still in use."""
-    retired = {label.id: label for label in labels.values() if label.retired}
+    retired = {label.id: labels.pop(label.id) for label in list(labels.values()) if label.retired}
+    if retired and not labels:
+        raise refusal("Every label is marked as retired, so the taxonomy is empty. Unmark those in use.")
     heirs: dict[str, list[str]] = {}
 
-    def live_parents(label: Entry) -> list[str]:
+    def live_parents(label: Entry, steps: int = 0) -> list[str]:
+        check_step(label.id, steps, label.line)
         if label.id not in heirs:
+            heirs[label.id] = []  # which ends a cycle of retired labels
             kept = [parent for parent in label.parents if parent not in retired]
-            heirs[label.id] = kept or list(
-                dict.fromkeys(p for gone in label.parents for p in live_parents(retired[gone]))
-            )
+            above = (parent for gone in label.parents for parent in live_parents(retired[gone], steps + 1))
+            heirs[label.id] = kept or list(dict.fromkeys(above))
         return heirs[label.id]
 
-    if retired and len(retired) == len(labels):
-        raise refusal("Every label is marked as retired, so the taxonomy is empty. Unmark those in use.")
-    if retired:
-        for label_id in retired:
-            del labels[label_id]
-        for label in labels.values():
-            label.parents = live_parents(label)
+    for label in labels.values() if retired else ():
+        label.parents = live_parents(label)
 
 
-def _drop_root(labels: dict[str, Entry]) -> None:
+def _drop_root(labels: dict[str, Entry]) -> str | None:
     top = [label for label in labels.values() if label.also_top or not label.parents]
     if len(top) != 1 or "root" not in (top[0].name.casefold(), top[0].id.casefold()) or len(labels) == 1:
-        return
-    root = labels.pop(top[0].id)
-    prefix = root.id + SEPARATOR
-    for label in labels.values():
-        label.also_top = root.id in label.parents and len(label.parents) > 1
-        label.id = label.id.removeprefix(prefix)
-        label.parents = [parent.removeprefix(prefix) for parent in label.parents if parent != root.id]
+        return None
+    root = labels.pop(top[0].id).id
+    prefix = root + SEPARATOR
+    for key, label in labels.items():
+        labels[key] = replace(
+            label,
+            id=label.id.removeprefix(prefix),
+            parents=[parent.removeprefix(prefix) for parent in label.parents if parent != root],
+            also_top=root in label.parents and len(label.parents) > 1,
+        )
+    return root

@@ -1,4 +1,4 @@
-"""Labels written as paths from the top: `A > B > C`, with or without an id in front."""
+"""Labels written as paths from the top: `A > B > C`."""
 
 import re
 from collections import Counter, defaultdict
@@ -7,19 +7,13 @@ from dataclasses import dataclass, replace
 
 from ..graph import SEPARATOR
 from ..messages import refusal, some, warn
-from ..words import is_code, loose, mostly, tidy, usual_spelling
+from ..words import loose, tidy, usual_spelling
+from .columns import Column
 from .entries import Entry, check_count, check_step
 
 _SPACED = re.compile(r"(?<=\s)(?:[-=>]?>|[›»→])(?=\s|$)")
 # Without spaces round it, the sign in "Age >65" or ">=" belongs to the name.
 ARROW = re.compile(_SPACED.pattern + r"|(?<=.)(?:[-=>]?>|[›→])(?![\d=>])")
-_PREFIXES = (
-    re.compile(r"([^\s>]+) +[-–—] +(.+)"),
-    re.compile(r"([^>]+?): +(.+)"),
-    re.compile(r"([^\s:>]+):([^:].*)"),
-    re.compile(r"([^\s,;|>]+) *[,;|] *(.+)"),
-    re.compile(r"([^\s>]+) +([^\s>].*)"),
-)
 
 
 @dataclass(slots=True)
@@ -61,50 +55,15 @@ def other_separator(texts: Sequence[str]) -> str:
     return ""
 
 
-def path_rows(lines: Sequence[tuple[int, str]]) -> list[PathRow]:
-    """Read lines of `path`, `id - path` or `id: path`."""
-    ids, texts = split_ids([text for _, text in lines])
-    separator = other_separator(texts)
-    rows = [
-        PathRow(split_path(text, line, separator), Entry(label_id, "", line=line))
-        for (line, _), label_id, text in zip(lines, ids, texts, strict=True)
+def steps_of(column: Column, lines: Sequence[int]) -> list[tuple[str, ...]]:
+    """Return the steps of each path in `column`, and none for a blank cell."""
+    return [
+        typed if isinstance(typed, tuple) else split_path(cell, line, column.separator) if cell else ()
+        for typed, cell, line in zip(column.typed, column.cells, lines, strict=True)
     ]
-    if any(ids) and not all(ids):
-        inner = {row.steps[:depth] for row in rows for depth in range(len(row.steps))}
-        for row in rows:
-            if not row.entry.id and row.steps not in inner:
-                raise refusal(
-                    f"{SEPARATOR.join(row.steps)!r} has no id in front, though most lines do. "
-                    "Give it one, or start the line with '# ' if it is not a label.",
-                    row.entry.line,
-                )
-    return rows
 
 
-def split_ids(texts: list[str]) -> tuple[list[str], list[str]]:
-    """Take the ids off the front of `texts` if they have them; a text without one gets ""."""
-    for kind, pattern in enumerate(_PREFIXES):
-        if not mostly(map(pattern.fullmatch, texts[:200])):
-            continue
-        found = [pattern.fullmatch(text) for text in texts]
-        ids = [match[1].strip() if match else "" for match in found]
-        rests = [match[2] if match else text for match, text in zip(found, texts, strict=True)]
-        # A prefix that is part of the top label's name ("Sci-Fi: Space > Aliens") goes with one first step.
-        before, after = ({ARROW.split(text, maxsplit=1)[0].strip() for text in group} for group in (texts, rests))
-        regrouped = len(after) < len(before)
-        distinct = len(set(ids)) > len(texts) / 2
-        if kind < 3 and distinct and mostly(map(is_code, ids)):
-            return ids, rests
-        slugs = all(label_id.islower() and " " not in label_id for label_id in ids) and len(set(ids)) == len(ids)
-        has_paths = any(SEPARATOR in text for text in rests)
-        if kind < 3 and has_paths and distinct and (slugs or (regrouped and all(found))):
-            return ids, rests
-        if has_paths and regrouped and all(map(is_code, ids)):
-            return ids, rests
-    return [""] * len(texts), texts
-
-
-def unify_spellings(rows: list[PathRow]) -> None:
+def _unify_spellings(rows: list[PathRow]) -> None:
     """Give one spelling to a parent that is typed again on every row, now and then in another case."""
     changed: list[str] = []
     for depth in range(max((len(row.steps) for row in rows), default=0) - 1):
@@ -133,8 +92,9 @@ def warn_respelled(names: Sequence[str]) -> None:
         warn(f"Read as another spelling of the same parent: {some(names)}. Rename them if they are different labels.")
 
 
-def from_paths(rows: Sequence[PathRow]) -> list[Entry]:
+def from_paths(rows: list[PathRow]) -> list[Entry]:
     """Return an entry for each row, and one for each ancestor that has no row. The default id is the path."""
+    _unify_spellings(rows)
     ids: dict[tuple[str, ...], str] = {}
     for row in rows:
         for depth, label_id in enumerate(row.ids, start=1):
@@ -142,7 +102,6 @@ def from_paths(rows: Sequence[PathRow]) -> list[Entry]:
                 ids.setdefault(row.steps[:depth], label_id)
         if row.entry.id:
             ids.setdefault(row.steps, row.entry.id)
-    listed = {row.steps for row in rows}
     seen: dict[tuple[str, ...], str] = {}
     entries = []
     for row in rows:
@@ -159,8 +118,7 @@ def from_paths(rows: Sequence[PathRow]) -> list[Entry]:
                 label_id = row.entry.id or (row.ids[-1] if row.ids else "") or seen[steps]
                 entries.append(replace(row.entry, id=label_id, name=steps[-1], parents=parents))
             else:
-                # Where the ancestor's own row comes later, that row decides whether it is retired.
-                entries.append(Entry(seen[steps], steps[-1], parents, row.entry.line, retired=steps in listed))
+                entries.append(Entry(seen[steps], steps[-1], parents, row.entry.line))
             parents = [seen[steps]]
         check_count(len(seen))
     return entries

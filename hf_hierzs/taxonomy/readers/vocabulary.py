@@ -9,15 +9,19 @@ from functools import lru_cache
 from ..messages import refusal
 from ..words import loose
 
-# The first role with a word in the header wins, so "Parent ID" is a parent and "Sort key" is not an id.
-# Within a role, earlier words make the better column. Words are folded: no case and no accents.
-_ROLES = {
-    "ignored": "seq sequence sort sortorder position pos row count total created modified updated mapping ancestors "
-    "has num image icon color colour owner unnamed version lft rgt excludes exclusion exclusions "
-    "example examples",
+# The first kind with a word in the header wins, so "Parent ID" is a parent and "Sort key" is not an id.
+# Within a kind, earlier words make the better column. Words are folded: no case and no accents.
+_KINDS = {
+    "spare": "seq sequence sort sortorder position pos row count total created modified updated mapping ancestors "
+    "has num image icon color colour owner unnamed version lft rgt",
     "parent": "parent parents parentid parentids parentcode pid broader isa super superclass superclasses "
     "supercategory hypernym hypernyms subclassof childof belongs padre padres pai genitore eltern ubergeordnet "
     "ubergeordnete oberbegriff elternid ouder parente mere pere родитель 父级 親",
+    "exclusions": "exclusions exclusion excludes exclude excluded excluding counterexamples ausschluss exclusiva "
+    "exklusiva exclut excluye",
+    "examples": "examples example inclusions inclusion includes include included including utterances beispiele "
+    "beispiel inklusiva umfasst exemples exemple comprend ejemplos ejemplo incluye",
+    "model_written": "modelwritten",
     "retired": "retired deprecated obsolete inactive archived deleted discontinued withdrawn",
     "status": "status active enabled",
     "children": "children childs narrower subcategories subclasses subtopics sublabels subs kids hijos enfants kinder",
@@ -27,7 +31,7 @@ _ROLES = {
     "path": "path fullpath breadcrumb breadcrumbs pfad chemin ruta caminho percorso",
     "description": "description definition desc def explanatory explanation scope summary gloss details note notes "
     "comment comments beschreibung descripcion descricao descrizione definicion omschrijving beschrijving opis "
-    "описание 描述 説明 meaning guidance guidelines when includes",
+    "описание 描述 説明 meaning guidance guidelines when",
     "id": "id identifier uid ids code qcode notation key alias slug codigo codice kod kode clave identifiant kennung "
     "schlussel uuid guid uri iri number nummer numero nr no код 代码 编码 コード",
     "name": "name preflabel title label displayname term caption heading node concept nom libelle intitule titre "
@@ -39,7 +43,8 @@ _ROLES = {
     "kingdom phylum order genus species chapter kategorie bereich thema gruppe abteilung klasse categorie domaine "
     "famille groupe rayon rubrique classe categoria tema familia grupo departamento seccion clase категория",
 }
-_WORDS = {word: (role, rank) for role, words in _ROLES.items() for rank, word in enumerate(words.split())}
+_WORDS = {word: (kind, rank) for kind, words in _KINDS.items() for rank, word in enumerate(words.split())}
+_QUALIFIERS = {"sub", "main", "unique", "top", "is", "also", "preferred"}
 _ORDINALS = ("", "first", "second", "third", "fourth", "fifth", "sixth")
 _SUB = re.compile(r"^(?:sub|unter|sous|sotto|под)")
 _PREFIXES = {"sub", "unter", "sous", "sotto", "под"}
@@ -53,24 +58,28 @@ _TAGGED = re.compile(r"(.+?)\s*(?:[(\[@]\s*|[\s_.:-](?=[a-zA-Z]{2}[-_]))([a-zA-Z
 _FALSE = {"0", "0.0", "false", "f", "no", "n", "nein", "non", "não", "nee", "nej"}
 _FALSE |= {"falsch", "faux", "falso", "falskt", "fałsz", "onwaar", "ложь"}
 _NO = {*_FALSE, "", "-", "–", "—", "null", "\\n", "none", "nan", "nat", "na", "n/a", "never", "active", "current"}
+_YES = {"1", "1.0", "true", "t", "yes", "y", "x", "ja", "oui", "sí", "si", "sim", "wahr", "vrai", "verdadero", "waar"}
+_YES |= set(_KINDS["retired"].split())
+_DATED = re.compile(r"^v?\d+[-./]\w+|\b(?:19|20)\d\d\b|^\d{8,}$")
 _NO_DATE = re.compile(r"\b(?:0000|0001|9999)\b")
-_OUT_OF_USE = {*_FALSE, *_ROLES["retired"].split(), "disabled"}
+_OUT_OF_USE = {*_FALSE, *_KINDS["retired"].split(), "disabled"}
 
 
 @dataclass(frozen=True)
-class Field:
+class Header:
     """The reading of one header.
 
-    `role` is "" when no word is known. `stem` is what remains of "Segment Code" or "Level 2 Name" without the
-    role's word, which pairs the columns of one level. `plain` means that every word was known.
+    `kind` is "" when no word is known. `stem` is what remains of "Segment Code" or "Level 2 Name" without the
+    kind's word, which pairs the columns of one level. `plain` means that every word was known.
     """
 
-    role: str = ""
+    kind: str = ""
     preference: int = 0
     language: str = ""
     number: int | None = None
     stem: tuple[str, ...] = ()
     plain: bool = False
+    size: int = 0  # in words
 
     @property
     def is_rank(self) -> bool:
@@ -83,16 +92,26 @@ class Field:
         return self.number is not None and is_level and len(self.stem) < 4
 
     @property
+    def is_type(self) -> bool:
+        """Whether the header is like "Type" or "conceptType"."""
+        return self.stem[-1:] in (("type",), ("kind",))
+
+    @property
+    def is_plain_id(self) -> bool:
+        """Whether the header says "ID" or the like, which unlike "Code" promises no structure."""
+        return self.kind == "id" and self.preference % 100 < 3
+
+    @property
     def subs(self) -> int:
         """2 for "Sub-subcategory"."""
         return self.stem.count("sub")
 
 
 @lru_cache(maxsize=4096)
-def describe(header: str) -> Field:
+def read_header(header: str) -> Header:
     """Read a header such as "Parent ID", "Tier 2", "Description_FR" or "Name (en-GB)"."""
     if len(header) > 80:
-        return Field()
+        return Header()
     language = ""
     if (tagged := _TAGGED.fullmatch(header)) and ("(" in header or tagged[2][:2].lower() in _LANGUAGES):
         header, language = tagged[1], language_tag(tagged[2])
@@ -105,10 +124,12 @@ def describe(header: str) -> Field:
     numbers = [int(word) for word in words if word.isdecimal() and len(word) < 3]
     words = [word for word in words if not word.isdecimal()] or (["name"] if language else [])
     known = [_WORDS[word] for word in words if word in _WORDS]
-    role, preference = min(known, key=lambda found: (list(_ROLES).index(found[0]), found[1]), default=("", 0))
+    kind, preference = min(known, key=lambda found: (list(_KINDS).index(found[0]), found[1]), default=("", 0))
     stem = tuple(word for word in words if _WORDS.get(word, ("",))[0] not in ("id", "name", "description"))
-    plain = bool(known) and all(word in _WORDS or word in ("sub", "main", "unique", "top", "is") for word in words)
-    return Field(role, preference + 100 * (not plain), language, numbers[-1] if numbers else None, stem, plain)
+    plain = bool(known) and all(word in _WORDS or word in _QUALIFIERS for word in words)
+    return Header(
+        kind, preference + 100 * (not plain), language, numbers[-1] if numbers else None, stem, plain, len(words)
+    )
 
 
 def _words(header: str) -> list[str]:
@@ -142,12 +163,16 @@ def is_language(key: object) -> bool:
     return isinstance(key, str) and language_tag(key).split("-")[0] in _LANGUAGES
 
 
-def language_order(available: Iterable[str], wanted: str | None) -> list[str]:
-    """Order the `available` tags ("" for none): the `wanted` one, its variants, English, then the rest."""
+def language_order(available: Iterable[str], wanted: str | None, required: bool = True) -> list[str]:
+    """Order the `available` tags ("" for none): the `wanted` one, its variants, English, then the rest.
+
+    If it is `required`, a language that is not there is refused.
+    """
     tags = list(dict.fromkeys(available))
     asked = language_tag(wanted or "")
     base = asked.split("-")[0]
-    if asked and any(tags) and not any(tag.split("-")[0] == base for tag in tags) and not (base == "en" and "" in tags):
+    is_there = any(tag.split("-")[0] == base for tag in tags) or (base == "en" and "" in tags)
+    if required and asked and any(tags) and not is_there:
         raise refusal(f"There are no names in the language {wanted!r}. Choose from: {', '.join(filter(None, tags))}.")
 
     def rank(tag: str) -> tuple[bool, ...]:
@@ -157,18 +182,23 @@ def language_order(available: Iterable[str], wanted: str | None) -> list[str]:
     return sorted(tags, key=rank, reverse=True)
 
 
-def is_retired(role: str, cell: str) -> bool:
+def is_flag(cell: str) -> bool:
+    """Tell whether a cell is a yes, a no, a date or a version, as those of a "retired" column are."""
+    return loose(cell) in _NO or loose(cell) in _YES or _DATED.search(cell) is not None
+
+
+def is_retired(kind: str, cell: str) -> bool:
     """Read a cell of a "retired" column (a flag or a date) or of a "status" column."""
-    if role == "retired":
+    if kind == "retired":
         return loose(cell) not in _NO and not _NO_DATE.search(cell)
     return loose(cell) in _OUT_OF_USE
 
 
 def header_score(cells: Sequence[str]) -> float:
     """Count the cells that read as headers; one with unknown words beside a known one counts half."""
-    fields = [describe(cell) for cell in cells if cell]
-    stems = [field.stem for field in fields if field.number is not None and field.stem]
-    counted = len(stems) > 1 and len(set(stems)) == 1 and any(field.number == 1 for field in fields)
+    headers = [read_header(cell) for cell in cells if cell]
+    stems = [header.stem for header in headers if header.number is not None and header.stem]
+    counted = len(stems) > 1 and len(set(stems)) == 1 and any(header.number == 1 for header in headers)
     # "Taso 1, Taso 2" is a header in any language, but codes such as "C1, C11" are not.
     counted = counted and len(stems[0][0]) > 2
-    return sum(1 if f.plain or (counted and f.stem in stems) else 0.5 if f.role else 0 for f in fields)
+    return sum(1 if f.plain or (counted and f.stem in stems) else 0.5 if f.kind else 0 for f in headers)

@@ -2,22 +2,25 @@
 
 import re
 
-from ..words import tidy
-from .entries import Entry, check_count
+from ...words import tidy
+from ..columns import Detection
+from ..entries import Entry, check_count
 
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
+_INEXACT = ("BROAD", "RELATED")
 _TRAILER = re.compile(r"\s(?:!(?:\s.*)?|\{[^{}]*=[^{}]*\}(?:\s+!.*)?)$")
 
 
-def read_obo(text: str) -> list[Entry]:
+def read_obo(detection: Detection) -> list[Entry]:
     """Read the terms. Other stanzas, and relations other than `is_a`, are not part of the hierarchy."""
+    text = detection.content
     check_count(text.count("[Term]"))
     entries: list[Entry] = []
     term = None
     for line, content in enumerate(text.split("\n"), start=1):
         content = content.strip()
         if content.startswith("["):
-            term = Entry("", "", line=line) if content.casefold() == "[term]" else None
+            term = Entry("", "", line=line, row=len(entries)) if content.casefold() == "[term]" else None
             entries += [term] if term else []
         elif term:
             tag, _, value = content.partition(":")
@@ -28,12 +31,13 @@ def read_obo(text: str) -> list[Entry]:
 
 
 def _set(term: Entry, tag: str, value: str) -> None:
-    if tag in ("def", "synonym", "exact_synonym", "related_synonym", "narrow_synonym", "broad_synonym"):
+    if tag in ("def", "synonym", "exact_synonym", "narrow_synonym"):
         text = _unescaped(quoted[1] if (quoted := _QUOTED.match(value)) else value)
         if tag == "def":
             term.description = text
-        elif text not in term.synonyms:
-            term.synonyms += (text,)
+        # A broad or related synonym also names things that are not this term.
+        elif not (quoted and _first_word(value[quoted.end() :].strip()) in _INEXACT):
+            term.lists["synonyms"] = tuple(dict.fromkeys([*term.lists.get("synonyms", ()), text]))
     elif tag == "name":
         term.name = _unescaped(_TRAILER.sub("", value))
     elif tag == "id":

@@ -3,45 +3,62 @@
 Nothing that a file points to is ever opened: external entities and remote contexts are refused before parsing.
 """
 
+import logging
 import re
 from collections import Counter, defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 from xml.parsers import expat
 
-from ...files.extras import require
-from ..messages import refusal
-from ..words import tidy
-from .entries import Entry
-from .fields import is_retired, language_order, language_tag
+from ....files.extras import require
+from ...messages import refusal
+from ...words import tidy
+from ..columns import Detection
+from ..entries import Entry
+from ..vocabulary import is_retired, language_order, language_tag
 
 SKOS = "http://www.w3.org/2004/02/skos/core#"
 _XL = "http://www.w3.org/2008/05/skos-xl#"
 _RDFS = "http://www.w3.org/2000/01/rdf-schema#"
 _OWL = "http://www.w3.org/2002/07/owl#"
+_OBO = "http://www.geneontology.org/formats/oboInOwl#"
+_XKOS = "http://rdf-vocabulary.ddialliance.org/xkos#"
 _TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
 _VALUE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#value"
 _STATUS = "http://publications.europa.eu/ontology/euvoc#status"
 _NAMES = (SKOS + "prefLabel", _XL + "prefLabel", _RDFS + "label", "http://purl.org/dc/terms/title")
-_DESCRIPTIONS = (SKOS + "definition", "http://purl.obolibrary.org/obo/IAO_0000115", SKOS + "scopeNote")
-_SYNONYMS = (SKOS + "altLabel", _XL + "altLabel", "http://www.geneontology.org/formats/oboInOwl#hasExactSynonym")
+_DESCRIPTIONS = (
+    SKOS + "definition",
+    "http://purl.obolibrary.org/obo/IAO_0000115",
+    _OBO + "hasDefinition",
+    SKOS + "scopeNote",
+)
+_EXAMPLES = (_XKOS + "coreContentNote", _XKOS + "inclusionNote")
+_EXCLUSIONS = (_XKOS + "exclusionNote",)
+_SYNONYMS = (SKOS + "altLabel", _XL + "altLabel", _OBO + "hasExactSynonym")
 # Relative ids are resolved against this and then lose it again, so they do not depend on where the file lies.
 _BASE = "http://relative.invalid/"
 _MAX_ENTITY = 300
 _SUBJECT = re.compile(r"""(?:about=|ID=|"@?id"\s*:\s*)["']([^"']+)["']|^<([^>\s]+)>\s|^([\w-]*:[^\s;,]+)""")
 
 
-def read_skos(text: str, syntax: str, language: str | None, document: Any = None) -> list[Entry]:
-    """Read `text` in rdflib's `syntax`. For JSON-LD, `document` is the parsed text."""
+class Rdf(NamedTuple):
+    """A text in one of rdflib's syntaxes. For JSON-LD, `document` is the parsed text."""
+
+    text: str
+    syntax: str
+    document: Any = None
+
+
+def read_skos(detection: Detection) -> list[Entry]:
+    text, syntax, document = detection.content
     facts = _Facts(_parse(text, syntax, document))
     types = facts.objects[_TYPE]
     containers = {SKOS + "ConceptScheme", SKOS + "Collection", SKOS + "OrderedCollection"}
     outside = {node for node, kinds in types.items() if containers.intersection(map(str, kinds))} | {_OWL + "Thing"}
-    parents = defaultdict(
-        list, {node: list(map(str, above)) for node, above in facts.objects[SKOS + "broader"].items()}
+    outside |= {node for node in types if node.startswith((_OWL, _RDFS))}  # the vocabulary's own classes
+    parents = facts.links(SKOS + "broader", SKOS + "narrower") or _nearest(
+        facts.links(SKOS + "broaderTransitive", SKOS + "narrowerTransitive")
     )
-    for node, below in facts.objects[SKOS + "narrower"].items():
-        for child in below:
-            parents[str(child)].append(node)
     concepts = facts.of_type(SKOS + "Concept") | facts.objects[SKOS + "narrower"].keys() | parents.keys()
     if concepts:
         concepts |= {node for node in facts.objects[SKOS + "prefLabel"] if node not in types}
@@ -53,10 +70,11 @@ def read_skos(text: str, syntax: str, language: str | None, document: Any = None
     if not concepts:
         raise refusal("This RDF has no skos:Concept and no owl:Class, so the taxonomy is empty.")
     tags = Counter(tag for node in concepts for name in _NAMES for tag, _ in facts.texts(node, name))
-    order = language_order(sorted(tags, key=lambda tag: (-tags[tag], tag)), language)
+    order = language_order(sorted(tags, key=lambda tag: (-tags[tag], tag)), detection.table.language)
     lines = _subject_lines(text)
     entries = []
-    for node in concepts - outside:
+    # RDF has no order, and the same graph in another syntax should give the same taxonomy.
+    for row, node in enumerate(sorted(concepts - outside, key=lambda node: node.removeprefix(_BASE))):
         tag, names = facts.best(node, _NAMES, order)
         flags = facts.objects[_OWL + "deprecated"].get(node, [])
         statuses = facts.objects[_STATUS].get(node, [])
@@ -68,14 +86,33 @@ def read_skos(text: str, syntax: str, language: str | None, document: Any = None
                 names[0] if names else _local_name(node) if node in types else "",
                 sorted({parent.removeprefix(_BASE) for parent in parents[node] if parent not in outside}),
                 lines.get(node) or lines.get(_local_name(node), 0),
-                " ".join(facts.best(node, _DESCRIPTIONS, [*order, ""])[1]),
-                tuple(sorted(synonyms)),
+                row,
+                description=" ".join(facts.best(node, _DESCRIPTIONS, [*order, ""])[1]),
+                lists={
+                    "synonyms": tuple(sorted(synonyms)),
+                    "examples": tuple(facts.best(node, _EXAMPLES, [*order, ""])[1]),
+                    "exclusions": tuple(facts.best(node, _EXCLUSIONS, [*order, ""])[1]),
+                },
                 retired=any(str(flag).lower() in ("true", "1") for flag in flags)
                 or any(is_retired("status", _local_name(str(status))) for status in statuses),
             )
         )
-    # RDF has no order, and the same graph in another syntax should give the same taxonomy.
-    return sorted(entries, key=lambda entry: entry.id)
+    return entries
+
+
+def _nearest(ancestors: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Return each node's parents, given some or all of its ancestors: those that are not above another of them."""
+    parents = defaultdict(list)
+    for node, above in ancestors.items():
+        higher = {
+            other
+            for ancestor in above
+            if ancestor != node
+            for other in ancestors.get(ancestor, ())
+            if other != ancestor
+        }
+        parents[node] = [ancestor for ancestor in above if ancestor not in higher and ancestor != node]
+    return parents
 
 
 class _Facts:
@@ -91,6 +128,14 @@ class _Facts:
 
     def of_type(self, kind: str) -> set[str]:
         return {node for node, kinds in self.objects[_TYPE].items() if kind in map(str, kinds)}
+
+    def links(self, upward: str, downward: str) -> dict[str, list[str]]:
+        """Return the nodes above each node, by a predicate and its inverse."""
+        above = defaultdict(list, {node: list(map(str, others)) for node, others in self.objects[upward].items()})
+        for node, below in self.objects[downward].items():
+            for child in below:
+                above[str(child)].append(node)
+        return above
 
     def texts(self, node: str, predicate: str) -> list[tuple[str, str]]:
         """Return the language and text of each literal, looking inside SKOS-XL labels and notes that are nodes."""
@@ -117,11 +162,20 @@ def _parse(text: str, syntax: str, document: Any) -> Any:
     elif syntax == "json-ld":
         _check_contexts(document)
     graph = require("rdflib", extra="skos").Graph()
+    # rdflib logs every mention of an odd URI or literal, and reads it all the same.
+    logger = logging.getLogger("rdflib.term")
+
+    def silence(record: logging.LogRecord) -> bool:
+        return False
+
+    logger.addFilter(silence)
     try:
         graph.parse(data=text, format=syntax, publicID=_BASE)
     except Exception as error:  # each of rdflib's parsers raises its own kinds
         line = getattr(error, "lines", -1) + 1
         raise refusal(f"This is not valid RDF ({syntax}): {' '.join(str(error).split())[:300]}", line) from None
+    finally:
+        logger.removeFilter(silence)
     return graph
 
 

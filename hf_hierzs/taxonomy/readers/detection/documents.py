@@ -7,22 +7,23 @@ from typing import Any
 
 import yaml
 
-from ..graph import MAX_DEPTH, MAX_LABELS
-from ..messages import refusal
-from .entries import check_count
-from .fields import describe
+from ...graph import MAX_DEPTH, MAX_LABELS
+from ...messages import refusal
+from ..entries import check_count
+from ..vocabulary import read_header
 from .records import Placed
 
 # A label nested by `children` takes a mapping and a list, and a document may have a few wrappers.
 _MAX_NESTING = 2 * MAX_DEPTH + 8
 _TOO_DEEP = f"The labels are nested more than {MAX_DEPTH} levels deep, which is the limit."
 _BRACKETS = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|[{}\[\]\n]')
+_YAML_OPENER = re.compile(r"[^#\n]*?\S:(?:\s*(?:#.*)?|\s+[\[{&|>].*)|\s*- +(?:name|id|label|title): .*")
+_YAML_LINE = re.compile(r"\s*(?:-\s.*|---|\.\.\.|.*\S:(?:\s.*)?)")
 _SPACE = re.compile(r"\s*")
 
 
 def _mapping(pairs: Iterable[tuple[str, Any]], line: int) -> Placed:
-    mapping = Placed()
-    mapping.line = line
+    mapping = Placed((), line)
     for key, value in pairs:
         if key in mapping:
             raise refusal(f"{key!r} is a key twice in one mapping, so one would be lost. Merge the two.", line)
@@ -64,6 +65,16 @@ def _object_lines(text: str) -> list[int]:
                 records += len(opened) < 2
                 check_count(records - 1)
     return lines
+
+
+def is_yaml(texts: list[str], suffix: str, layout: str | None) -> bool:
+    """Tell YAML from a bulleted outline, which is valid YAML too but would be read as one long name."""
+    opens = any(_YAML_OPENER.fullmatch(text) for text in texts if len(text) < 5000)
+    if suffix in (".yaml", ".yml") or layout in ("nested", "records"):
+        bullets = {len(text) - len(text.lstrip()) for text in texts if text.lstrip().startswith("- ")}
+        has_keys = any(re.search(r":\s|^\s*[\[{]", text) for text in texts)
+        return opens or has_keys or len(bullets) == 1
+    return opens and all(_YAML_LINE.fullmatch(text) for text in texts)
 
 
 def parse_yaml(text: str) -> Any:
@@ -151,12 +162,12 @@ class _Builder:
 def _scalar(event: Any, key: str | None) -> str | None:
     if event.style:
         return event.value
-    role = describe(key).role if key else ""
-    if event.end_mark.line > event.start_mark.line and role not in ("description", "name"):
+    kind = read_header(key).kind if key else ""
+    if event.end_mark.line > event.start_mark.line and kind not in ("description", "name"):
         raise refusal(
             f"YAML joins these lines into the one name {event.value[:80]!r}. "
             "End a parent with ':' and start each child with '- ', or use the layout 'outline'.",
             event.start_mark.line + 1,
         )
-    is_null = key is not None and event.value in ("~", "null", "Null", "NULL") and role not in ("id", "name")
+    is_null = key is not None and event.value in ("~", "null", "Null", "NULL") and kind not in ("id", "name")
     return None if is_null else event.value

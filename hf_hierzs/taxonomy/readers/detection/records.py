@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..messages import refusal
-from ..words import is_sentence, tidy
-from .columns import ITEM, Columns
-from .fields import describe, is_language
+from ...messages import refusal
+from ...words import is_sentence, tidy
+from ..columns import Columns
+from ..grid import Cell, Grid
+from ..vocabulary import is_language, read_header
 
 LISTS = (list, tuple, set, frozenset)
 CONTAINERS = (Mapping, *LISTS)
 _WRAPPERS = {"taxonomy", "categories", "labels", "hierarchy", "tree"}
 _RECORD_WRAPPERS = _WRAPPERS | {"data", "items", "nodes", "results", "records", "concepts", "terms", "classes"}
-_DETAILS = ("description", "synonyms", "children", "parent", "retired", "status")
+_DETAILS = ("description", "synonyms", "children", "parent", "retired", "status", "examples", "exclusions")
 _NOT_CHILDREN = ("related", "links", "attributes", "translations")
 _MAX_KEYS = 1_000
 
@@ -20,7 +21,9 @@ _MAX_KEYS = 1_000
 class Placed(dict):
     """A mapping that knows the line of its file that it starts on."""
 
-    line = 0
+    def __init__(self, pairs: Any = (), line: int = 0) -> None:
+        super().__init__(pairs)
+        self.line = line
 
 
 def listed(items: Iterable[Any]) -> list[Any]:
@@ -28,8 +31,8 @@ def listed(items: Iterable[Any]) -> list[Any]:
     return sorted(items, key=str) if isinstance(items, set | frozenset) else list(items)
 
 
-def role(key: object) -> str:
-    return describe(key).role if isinstance(key, str) else ""
+def kind(key: object) -> str:
+    return read_header(key).kind if isinstance(key, str) else ""
 
 
 def is_text(value: Any) -> bool:
@@ -45,7 +48,7 @@ def text_keys(node: Mapping[Any, Any]) -> set[Any]:
 
 def has_links(node: Mapping[Any, Any]) -> bool:
     """Tell whether `node` has a field such as `parent` or `children`. "Children" would be a label."""
-    return any(role(key) in ("parent", "children") and key[0].islower() for key in node)
+    return any(kind(key) in ("parent", "children") and key[0].islower() for key in node)
 
 
 def is_record(node: Any) -> bool:
@@ -53,14 +56,14 @@ def is_record(node: Any) -> bool:
     if not isinstance(node, Mapping):
         return False
     texts = text_keys(node)
-    fields = [describe(key) for key in texts if isinstance(key, str)]
-    named = [field for field in fields if field.role in ("id", "name")]
+    fields = [read_header(key) for key in texts if isinstance(key, str)]
+    named = [field for field in fields if field.kind in ("id", "name")]
     if named and all(isinstance(value, str) and is_sentence(value) for value in node.values()):
         return all(field.plain for field in fields)
     if any(field.plain for field in named):
         return True
     if has_links(node):
-        return any(field.role in ("id", "name", "rank", "") for field in fields)
+        return any(field.kind in ("id", "name", "rank", "") for field in fields)
     # In unknown words, a record shows by holding a list of others with the same keys.
     return bool(texts) and any(
         isinstance(item, Mapping) and key in item and texts & item.keys()
@@ -74,15 +77,17 @@ def is_details(node: Any) -> bool:
     """Tell whether `node` describes the label whose key it stands under, as `{"description": ...}` does."""
     if not isinstance(node, Mapping) or not node:
         return False
-    known = [key for key in node if role(key) in _DETAILS and describe(key).plain and key[0].islower()]
-    described = any(role(key) == "description" and is_text(node[key]) for key in known)
+    known = [key for key in node if kind(key) in _DETAILS and read_header(key).plain and key[0].islower()]
+    # An empty "examples" is a label of that name.
+    known = [key for key in known if node[key] or kind(key) not in ("examples", "exclusions")]
+    described = any(kind(key) == "description" and is_text(node[key]) for key in known)
     return is_record(node) or described or len(known) == len(node)
 
 
 def keyed(key: Any, details: Mapping[Any, Any]) -> Placed:
     """Return `details` as a record; its key is the id if it has a name, else the name."""
-    roles = set(map(role, text_keys(details)))
-    record = Placed({"name": key} if "name" not in roles else {} if "id" in roles else {"id": key})
+    kinds = set(map(kind, text_keys(details)))
+    record = Placed({"name": key} if "name" not in kinds else {} if "id" in kinds else {"id": key})
     record.update({name: value for name, value in details.items() if name not in record})
     record.line = getattr(details, "line", 0)
     return record
@@ -95,7 +100,7 @@ def unwrapped(source: Mapping[Any, Any], depth: int = 0) -> Any:
         for key, value in source.items()
         if isinstance(value, Mapping | list) and key not in ("meta", "metadata", "languages")
     ]
-    if len(large) != 1 or role(large[0]) == "children" or depth > 3:
+    if len(large) != 1 or kind(large[0]) == "children" or depth > 3:
         return source
     key, inner = large[0], source[large[0]]
     if isinstance(inner, Mapping):
@@ -114,9 +119,13 @@ def child_keys(record: Mapping[Any, Any]) -> list[Any]:
     texts = text_keys(record)
 
     def holds_children(key: Any, value: Any) -> bool:
-        if role(key) in ("children", "child") or key in ("items", "sub"):
+        if kind(key) in ("children", "child") or key in ("items", "sub"):
             return True
-        if role(key) in ("parent", "synonyms", "ignored") or key in _NOT_CHILDREN or isinstance(value, Mapping):
+        if (
+            kind(key) in ("parent", "synonyms", "spare", "examples", "exclusions")
+            or key in _NOT_CHILDREN
+            or isinstance(value, Mapping)
+        ):
             return False
         return all(isinstance(item, Mapping) and texts & item.keys() for item in value)
 
@@ -130,7 +139,7 @@ def are_flat_records(items: Sequence[Any]) -> bool:
     if not all(isinstance(item, Mapping) for item in items):
         return False
     below = [[item[key] for key in child_keys(item)] for item in items]
-    ids = {tidy(item[key]) for item in items for key in text_keys(item) if role(key) == "id"}
+    ids = {tidy(item[key]) for item in items for key in text_keys(item) if kind(key) == "id"}
     if nested := [x for values in below for value in values for x in (value, *value) if isinstance(x, Mapping)]:
         # Children given as `{"id": ..., "name": ...}` may only point to other rows.
         return all(_text(child) in ids and not child_keys(child) for child in nested)
@@ -155,11 +164,11 @@ def ungrouped(items: Sequence[Any]) -> Sequence[Any]:
     """Join rows that come in one group per top label, where each group repeats the name of its first row."""
     rows: list[Any] = []
     for item in items:
-        keys = child_keys(item) if isinstance(item, Mapping) and "id" not in map(role, item) else []
+        keys = child_keys(item) if isinstance(item, Mapping) and "id" not in map(kind, item) else []
         group = item[keys[0]] if len(keys) == 1 else None
-        if not isinstance(group, list) or not isinstance(group[0], Mapping) or "parent" not in map(role, group[0]):
+        if not isinstance(group, list) or not isinstance(group[0], Mapping) or "parent" not in map(kind, group[0]):
             return items
-        if any(text != group[0].get(key) for key, text in item.items() if role(key) == "name"):
+        if any(text != group[0].get(key) for key, text in item.items() if kind(key) == "name"):
             return items
         rows += group
     return rows if rows and are_flat_records(rows) else items
@@ -167,8 +176,8 @@ def ungrouped(items: Sequence[Any]) -> Sequence[Any]:
 
 def names_columns(keys: Iterable[Any]) -> bool:
     """Tell whether `keys` head a table of labels and their parents."""
-    roles = {describe(key).role for key in keys if isinstance(key, str) and describe(key).plain}
-    return "parent" in roles and bool(roles & {"id", "name", "child"})
+    kinds = {read_header(key).kind for key in keys if isinstance(key, str) and read_header(key).plain}
+    return "parent" in kinds and bool(kinds & {"id", "name", "child"})
 
 
 def transposed(source: Mapping[Any, Any]) -> Any:
@@ -181,33 +190,36 @@ def transposed(source: Mapping[Any, Any]) -> Any:
     return [{key: cells[row] for key, cells in zip(source, columns, strict=True)} for row in columns[0]]
 
 
-def as_columns(records: Sequence[Mapping[Any, Any]], language: str | None) -> Columns:
-    rows = [(getattr(record, "line", 0), _cells(record)) for record in records]
-    headers = list(dict.fromkeys(key for _, cells in rows for key in cells))
-    if len(headers) > _MAX_KEYS:
-        raise refusal(f"The records have {len(headers):,} different keys. Give them the same ones, such as 'id'.")
-    return Columns(headers, [(line, [cells.get(key, "") for key in headers]) for line, cells in rows], language)
+def as_table(records: Sequence[Mapping[Any, Any]], language: str | None) -> Columns:
+    rows = [(getattr(record, "line", 0), record_cells(record)) for record in records]
+    keys = list(dict.fromkeys(key for _, cells in rows for key in cells))
+    check_keys(keys)
+    return Columns(Grid((line, [cells.get(key, "") for key in keys]) for line, cells in rows), keys, language)
 
 
-def _cells(record: Mapping[Any, Any]) -> dict[str, str]:
-    cells: dict[str, str] = {}
+def check_keys(keys: Sequence[object]) -> None:
+    if len(keys) > _MAX_KEYS:
+        raise refusal(f"The records have {len(keys):,} different keys. Give them the same ones, such as 'id'.")
+
+
+def record_cells(record: Mapping[Any, Any]) -> dict[str, Cell]:
+    """Return a record's values as cells, with one for each language of a translated text."""
+    cells: dict[str, Cell] = {}
     for key, value in record.items():
         if isinstance(value, Mapping) and value.keys() == {"$oid"}:  # an id as MongoDB exports it
             cells[str(key)] = tidy(value["$oid"])
         elif isinstance(value, Mapping) and is_text(value):
             cells |= {f"{key} ({tag})": tidy(text) for tag, text in value.items()}
         elif isinstance(value, CONTAINERS):
-            items = [
-                text for item in ([value] if isinstance(value, Mapping) else listed(value)) if (text := _text(item))
-            ]
-            cells[str(key)] = " > ".join(items) if role(key) == "path" else "".join(item + ITEM for item in items)
+            items = tuple(filter(None, map(_text, [value] if isinstance(value, Mapping) else listed(value))))
+            cells[str(key)] = " > ".join(items) if kind(key) == "path" else items
         else:
-            cells[str(key)] = tidy(value)
+            cells[str(key)] = value.strip() if isinstance(value, str) and tidy(value) else tidy(value)
     return cells
 
 
 def _text(item: Any) -> str:
     """Return the text of a list item, which for `{"id": 7, "name": ...}` is the id."""
     if isinstance(item, Mapping):
-        item = next((item[key] for wanted in ("id", "name") for key in item if role(key) == wanted), None)
+        item = next((item[key] for wanted in ("id", "name") for key in item if kind(key) == wanted), None)
     return "" if isinstance(item, CONTAINERS) else tidy(item)

@@ -1,0 +1,171 @@
+"""Files whose headers or lines suggest one thing while their cells show another."""
+
+import json
+
+import pytest
+
+from hf_hierzs.files import write_table
+from hf_hierzs.taxonomy import Label, Taxonomy
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+TREE = "Food(Bread Milk) Toys(Dolls)"
+
+
+def shape(taxonomy):
+    """Return the names, with each label's children in brackets."""
+
+    def branch(i):
+        children = " ".join(map(branch, taxonomy.children[i]))
+        return f"{taxonomy.names[i]}({children})" if children else taxonomy.names[i]
+
+    return " ".join(map(branch, taxonomy.top))
+
+
+def coded(header, *spare):
+    """Return the tree by its codes, each row followed by its cell of `spare`."""
+    rows = zip(["1,Food", "11,Bread", "12,Milk", "2,Toys", "21,Dolls"], spare, strict=True)
+    return header + "\n" + "".join(f"{row},{cell}\n" for row, cell in rows)
+
+
+LINKS = [(0, 1), (0, 2), (3, 4)]
+NAMES = ["Food", "Bread", "Milk", "Toys", "Dolls"]
+FILES = {
+    "bullets-in-cells.csv": coded("code,name,note", *['"Use for:\n- this\n- that\n  or these"'] * 5),
+    "stanza-in-a-cell.txt": coded("code,name,note", *['"See\n[Term]\nabove"'] * 5),
+    "no-header.txt": coded("", *['"It is meant for all of these things:\n  this\n  that\n  and these"'] * 5),
+    "one-type.csv": coded("code,termName,termType", *["node"] * 5),
+    "type-by-depth.csv": coded("code,Class name,Class sort of", "a b", "c d", "c d", "a b", "c d"),
+    "leaf-type.csv": coded("code,Category name,Kind", "group", "item", "item", "group", "item"),
+    "former-names.csv": coded("code,name,Deprecated since", "", "", "", "", "") + "22,Kites,2021-05\n",
+    "thing.csv": "id,name,parent\na,Food,owl:Thing\nb,Bread,a\nc,Milk,a\nd,Toys,owl:Thing\ne,Dolls,d\n",
+    "own-parent.csv": "id,name,parent\na,Food,a\nb,Bread,a\nc,Milk,a\nd,Toys,d\ne,Dolls,d\n",
+    "own-name.csv": "name,parent\nFood,Food\nBread,Food\nMilk,Food\nToys,Toys\nDolls,Toys\n",
+    "numerals.csv": "Code,Title\nI,Food\n01,Bread\n02,Milk\nII,Toys\n03,Dolls\n",
+    "restart.csv": "Group code,Group,Item code,Item\n01,Food,01,Bread\n01,Food,02,Milk\n02,Toys,01,Dolls\n",
+    "spare-word.csv": "Aisle,Row\nFood,Bread\nFood,Milk\nToys,Dolls\n",
+    "networkx.json": json.dumps(
+        {"nodes": [{"id": n} for n in NAMES], "edges": [{"source": NAMES[a], "target": NAMES[b]} for a, b in LINKS]}
+    ),
+    "d3.json": json.dumps(
+        {"nodes": [{"name": n} for n in NAMES], "links": [{"source": a, "target": b} for a, b in LINKS]}
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_the_cells_decide(read, name):
+    assert shape(read(FILES[name], name)) == TREE
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "tree"),
+    [
+        ("Food,Toys,Pets\nBread,Dolls,Cats\nMilk,,\n", "'Toys' are top labels.*'edges'", TREE + " Pets(Cats)"),
+        (
+            "Food,Toys\nBread,Dolls\nMilk,Kites\n",
+            "layout 'edges'.*layout 'columns'",
+            "Food(Toys) Bread(Dolls) Milk(Kites)",
+        ),
+        ("1 Food\n1.1 Bread\nRye\n1.2 Milk\n", "line 3: Read lines with no code", "Food(Bread(Rye) Milk)"),
+        (coded("code,name,Obsolete term", "", "Loaves", "", "", ""), "Ignored the column 'Obsolete term'", TREE),
+        ("id,name,parent\na,Food,\nb,Toys,b\n", "line 3: .*its own parent: 'b'", "Food Toys"),
+        ("id,name,parent\na,Food,ALL\nb,Toys,ALL\n", "parent 'ALL', which has no row, as the root", "Food Toys"),
+        ("L1,L2,Variety\nFood,Bread,Rye\nFood,Bread,Spelt\n", "Columns not read: 'Variety'", "Food(Bread)"),
+        (
+            "id,name,parent,parent 2\na,Food,,\nb,Toys,,\nc,Dough,a,b\nd,Milk,a,\n",
+            "not read: 'parent 2'",
+            "Food(Dough Milk) Toys",
+        ),
+        ("L1,L2,Note\nFood,Bread,\n,,Check this\n", "line 3: No label was found in 1 of the rows", "Food(Bread)"),
+        (
+            "id,text\n7,My lamp came broken\n9,When will it ship?\n",
+            "look like texts",
+            "My lamp came broken When will it ship?",
+        ),
+    ],
+)
+def test_a_doubt_is_named(read, text, message, tree):
+    with pytest.warns(UserWarning, match=message):
+        assert shape(read(text, "t.csv")) == tree
+
+
+def test_columns_can_be_asked_for(read):
+    assert shape(read("Food,Toys\nBread,Dolls\nMilk,\n", "t.csv", layout="columns")) == TREE
+
+
+def test_numerals_are_ids_and_do_not_nest(read):
+    taxonomy = read("Chapter,Title\nI,Food\nII,Toys\nIII,Pets\nIV,Tools\n", "t.csv")
+    assert (taxonomy.ids, taxonomy.depth) == (("I", "II", "III", "IV"), 1)
+
+
+def test_codes_that_start_again_are_joined_but_a_slip_is_refused(read):
+    assert read(FILES["restart.csv"], "t.csv").ids == ("01", "01.01", "01.02", "02", "02.01")
+    rows = "".join(f"1,Food,{code},Sort {letter}\n" for code, letter in zip([11, 12, 13, 14, 14], "abcde", strict=True))
+    with pytest.raises(ValueError, match="line 6: The id '14' has two names"):
+        read("Group code,Group,Item code,Item\n" + rows, "t.csv")
+
+
+@pytest.mark.parametrize("margin", ["  ", "- ", "\t"])
+def test_a_label_in_an_outline_may_read_like_a_header(read, margin):
+    text = f"Forms\n{margin}Name, code\n{margin}Size, fit\nPost\n{margin}Late, lost\n{margin}Wet, torn\n"
+    assert shape(read(text)) == "Forms(Name, code Size, fit) Post(Late, lost Wet, torn)"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("t.json", '{"Food": ["Bread",\n{}]}', "line 2: A label under 'Food' has no name"),
+        ("t.json", '{"nodes": [{"id": "a"}], "links": [{"source": "a", "target": "b"}]}', "among the nodes"),
+        ("t.txt", r"{\rtf1\ansi Food\par Toys}", "rich-text .* Save it as plain text"),
+    ],
+)
+def test_what_holds_no_taxonomy_is_refused(read, name, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text, name)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.csv", 'name,Includes,Also includes,Excludes\nBread,"rolls, white; rye",toast,cake\n'),
+        (
+            "t.csv",
+            'name,ExplanatoryNoteInclusion,Exclusions\nBread,"It includes:\n- rolls, white\n- rye\n- toast",cake\n',
+        ),
+        ("t.csv", 'Level 1,Example,Counterexamples\nBread,"rolls, white",cake\nBread,rye,\nBread,toast,cake\n'),
+        ("t.yaml", "Bread:\n  examples: ['rolls, white', rye, toast]\n  exclusions: [cake]\n"),
+        ("t.json", '[{"title": "Bread", "examples": ["rolls, white", "rye", "toast"], "excludes": "cake"}]'),
+    ],
+)
+def test_notes_become_examples_and_exclusions(read, name, text):
+    assert read(text, name).labels == (
+        Label("Bread", "Bread", examples=("rolls, white", "rye", "toast"), exclusions=("cake",)),
+    )
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_a_sheet_with_one_item_a_line_gives_back_its_labels(tmp_path, suffix):
+    labels = (
+        Label("a, b", "=Food", (), "- Things to eat", ("grub, nosh",), examples=("Is it ripe; or not?",)),
+        Label("-t", "Toys", examples=("- one", "[two]"), exclusions=("a|b",), model_written=("examples",)),
+        Label("c", "Dough", ("a, b", "-t"), examples=('["x"] is stuck', "@you")),
+    )
+    rows = [
+        {key: "".join(f"{item}\n" for item in cell) if isinstance(cell, list) else cell for key, cell in record.items()}
+        | {"checked by": "Ann"}
+        for record in Taxonomy(labels).to_records()
+    ]
+    columns = [
+        "id",
+        "name",
+        "parents",
+        "description",
+        "synonyms",
+        "examples",
+        "exclusions",
+        "model_written",
+        "checked by",
+    ]
+    write_table(tmp_path / f"t.{suffix}", columns, rows)
+    assert Taxonomy.load(tmp_path / f"t.{suffix}").labels == labels
