@@ -13,17 +13,16 @@ from .sources import open_source
 
 def open_frame(frame: Any) -> Table:
     """Return the table of a DataFrame or a Dataset, and refuse anything else."""
-    if not (
-        hasattr(frame, "assign")
-        or (hasattr(frame, "add_column") and hasattr(frame, "num_rows") and hasattr(frame, "features"))
-    ):
+    if hasattr(frame, "add_column") and hasattr(frame, "select"):
+        return open_source(frame)
+    if not hasattr(frame, "assign"):
         raise TypeError(
             f"label takes a pandas DataFrame or a Dataset, not a {type(frame).__name__}. For a list of texts, call the "
             "pipeline; for a file, use `hierzs classify`."
         )
     table = open_source(frame)
     # A DataFrame's columns are read off its rows, and it may have none.
-    return table if table.columns else replace(table, columns=[str(column) for column in frame.columns])
+    return table if len(frame) else replace(table, columns=[str(column) for column in frame.columns])
 
 
 def with_cells(frame: Any, columns: OutputColumns, cells: Sequence[Mapping[str, Any]]) -> Any:

@@ -122,7 +122,7 @@ def test_a_table_gets_the_columns_of_the_command(embedding, flags, capsys):
         cells = labelled[name].astype(object).where(labelled[name].notna(), None)
         assert list(cells) == list(dataset[name]) == [row[name] for row in written]
     assert list(embedding.label(frame[:0], top_k=2).columns) == list(labelled.columns)
-    assert embedding.label(dataset.select([2]).select_columns("text"), return_all_scores=True)[0]["all_scores"]["Food"]
+    assert set(embedding.label(dataset.select_columns("text"), return_all_scores=True)[0]["all_scores"]) > LEAVES
     with pytest.raises(TypeError, match="DataFrame or a Dataset"):
         embedding.label(TEXTS)
 
