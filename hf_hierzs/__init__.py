@@ -6,16 +6,16 @@ Importing this package registers the pipeline task "zero-shot-hierarchical-class
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .models.papers.cooccurrence import init_from_cooccurrence
-from .pipeline import ZeroShotHierarchicalPipeline
-from .registration import register
-from .scoring.decoding import rollback
-from .taxonomy import Taxonomy
+from .importing import when_imported
 
 if TYPE_CHECKING:
     from .data.prepare import prepare_dataset
     from .fitting import fit, pick
     from .metrics.module import load_metric
+    from .models.papers.cooccurrence import init_from_cooccurrence
+    from .pipeline import ZeroShotHierarchicalPipeline
+    from .repairing import rollback
+    from .taxonomy import Taxonomy
     from .training import HierarchyConfig, HierarchyTrainer, RLHRConfig, RLHRTrainer
 
 __all__ = [
@@ -33,20 +33,28 @@ __all__ = [
     "rollback",
 ]
 
-# These bring in Trainer, datasets or evaluate, which classifying does not need to wait for.
+# Most of these bring in PyTorch and Transformers, for which a command such as `hierzs --help` should not wait.
 _LAZY = {
     "HierarchyConfig": ".training",
     "HierarchyTrainer": ".training",
     "RLHRConfig": ".training",
     "RLHRTrainer": ".training",
+    "Taxonomy": ".taxonomy",
+    "ZeroShotHierarchicalPipeline": ".pipeline",
     "fit": ".fitting",
+    "init_from_cooccurrence": ".models.papers.cooccurrence",
     "load_metric": ".metrics.module",
     "pick": ".fitting",
     "prepare_dataset": ".data.prepare",
+    "rollback": ".repairing",
 }
+# These can be reached after a plain `import hf_hierzs`, as in `hf_hierzs.metrics.compute_metrics`.
+_SUBMODULES = ("data", "files", "metrics", "pipeline", "scoring", "taxonomy")
 
 
 def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f".{name}", __name__)
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_LAZY[name], __name__), name)
@@ -56,4 +64,5 @@ def __dir__() -> list[str]:
     return __all__
 
 
-register()
+# Importing the pipeline registers its task.
+when_imported("transformers.pipelines", lambda: import_module(".pipeline", __name__))

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import compress, islice, repeat
 from pathlib import Path
 from typing import Any, Self
@@ -21,6 +21,7 @@ from .models.card import TASK
 from .models.checkpoint_files import ACCESS_ARGUMENTS
 from .models.saved_settings import UNREACHABLE_THRESHOLD
 from .plan import Plan
+from .registration import ModelRequest, own_device, register
 from .scoring.results import Result, build_results
 from .scoring.route import MULTILINGUAL_ADVICE, Scores, chunk_size, score_texts
 from .settings import ARGUMENTS, checked_arguments, is_per_text
@@ -30,16 +31,6 @@ from .taxonomy.changes import changes
 from .taxonomy.messages import some
 
 PUSH_ARGUMENTS = ("commit_message", "commit_description", "private", "token", "revision", "create_pr", "tags")
-
-
-@dataclass(frozen=True)
-class ModelRequest:
-    """What `transformers.pipeline` was told about a model that is still to be loaded."""
-
-    name: str
-    options: dict[str, Any]
-    device: Any
-    dtype: Any
 
 
 class ZeroShotHierarchicalPipeline(Pipeline):
@@ -314,9 +305,4 @@ def _has_accelerator() -> bool:
     return torch.accelerator.is_available()
 
 
-def own_device() -> torch.device:
-    """Return this process's GPU, or the CPU. Left alone, every process of a launcher would take the first GPU."""
-    accelerator = torch.accelerator.current_accelerator(check_available=True)
-    if accelerator is None or os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true":
-        return torch.device("cpu")
-    return torch.device(accelerator.type, int(os.environ.get("LOCAL_RANK", 0)) % torch.accelerator.device_count())
+register(ZeroShotHierarchicalPipeline)

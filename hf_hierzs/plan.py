@@ -11,8 +11,7 @@ import numpy as np
 from .data.texts import is_missing
 from .models import Matcher, Runtime, Settings
 from .models.hashing import hash_tensors, stable_repr
-from .scoring.depth import check_depth
-from .settings import checked_arguments
+from .settings import check_depth, checked_arguments
 from .taxonomy import Taxonomy
 from .taxonomy.changes import Renames, follow
 

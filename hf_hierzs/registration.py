@@ -5,18 +5,31 @@ wrapped. For every other task they do what they did.
 """
 
 import importlib
+import os
+from dataclasses import dataclass
 from typing import Any
 
+import torch
 from transformers import AutoConfig
 from transformers.pipelines.base import load_model
 from transformers.utils import find_adapter_config_file
 
 from .models import DEFAULT_MODEL
+from .models.card import TASK
 from .models.checkpoint import LOADING_ARGUMENTS, read_config
 from .models.checkpoint_files import is_missing_path
-from .pipeline import TASK, ModelRequest, ZeroShotHierarchicalPipeline, own_device
 
 AUTOMATIC_DEVICE_MAPS = ("auto", "balanced", "balanced_low_0", "sequential")
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    """What `transformers.pipeline` was told about a model that is still to be loaded."""
+
+    name: str
+    options: dict[str, Any]
+    device: Any
+    dtype: Any
 
 
 class MatcherLoader:
@@ -33,6 +46,14 @@ class MatcherLoader:
                 "yourself and pass it."
             )
         return ModelRequest(name, {"config": config, **options}, _device_of(device_map), dtype)
+
+
+def own_device() -> torch.device:
+    """Return this process's GPU, or the CPU. Left alone, every process of a launcher would take the first GPU."""
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    if accelerator is None or os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true":
+        return torch.device("cpu")
+    return torch.device(accelerator.type, int(os.environ.get("LOCAL_RANK", 0)) % torch.accelerator.device_count())
 
 
 def _device_of(device_map: Any) -> Any:
@@ -64,13 +85,13 @@ def _find_adapter_config_file(name: Any, **kwargs: Any) -> Any:
     return None if is_missing_path(str(name)) else find_adapter_config_file(name, **kwargs)
 
 
-def register() -> None:
+def register(pipeline_class: type) -> None:
     pipelines: Any = importlib.import_module("transformers.pipelines")
     if TASK in pipelines.PIPELINE_REGISTRY.supported_tasks:
         return
     pipelines.PIPELINE_REGISTRY.register_pipeline(
         TASK,
-        pipeline_class=ZeroShotHierarchicalPipeline,
+        pipeline_class=pipeline_class,
         pt_model=MatcherLoader,
         default={"model": (DEFAULT_MODEL, "main")},
         type="text",

@@ -2,19 +2,20 @@
 
 A row of `ARGUMENTS` checks a value at the edge and gives the command line its flag. The value then goes to the field of
 the same name in `Settings` (saved with the model), `Runtime` or `Plan`, and from there into the fingerprint.
+Nothing here imports PyTorch, so that flags are checked at once.
 """
 
 import difflib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from .models.encoders.runtime import DTYPES
-from .scoring.decoding import DECODINGS, checked_rollback_thresholds, checked_threshold
 from .taxonomy import Taxonomy
+
+DECODINGS = ("rollback", "top-down", "flat")
 
 Check = Callable[[str, Any], Any]
 """Takes an argument's name and value, and returns the value in its one inner form or raises."""
@@ -125,7 +126,32 @@ def _parse_number(word: str) -> Any:
         return word
 
 
-def _check_depth(name: str, value: Any) -> str | int:
+def checked_threshold(value: Any) -> float | str:
+    if isinstance(value, str) and value == "auto":
+        return value
+    if not _is_probability(value):
+        raise ValueError(f'threshold must be "auto" or a number from 0 to 1, not {value!r}.')
+    return float(value)
+
+
+def checked_rollback_thresholds(value: Any) -> tuple[float, ...]:
+    values = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
+    if not values or not all(map(_is_probability, values)):
+        raise ValueError(f"rollback_thresholds must be a number from 0 to 1, or one for each level, not {value!r}.")
+    return tuple(map(float, values))
+
+
+def _is_probability(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= 1
+
+
+def check_depth(depth: str | int, taxonomy: Taxonomy) -> None:
+    """Refuse a level that the taxonomy does not have."""
+    if isinstance(depth, int) and depth > taxonomy.depth:
+        raise ValueError(f'depth must be "auto", "leaf" or a level from 1 to {taxonomy.depth}, not {depth}.')
+
+
+def _checked_depth(name: str, value: Any) -> str | int:
     if isinstance(value, str) and value in ("auto", "leaf"):
         return value
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
@@ -156,7 +182,10 @@ ARGUMENTS: dict[str, Argument] = {
         _parse_number,
     ),
     "depth": Argument(
-        _check_depth, "where paths end: auto (default: anywhere), leaf or a level", _parse_number, {"metavar": "LEVEL"}
+        _checked_depth,
+        "where paths end: auto (default: anywhere), leaf or a level",
+        _parse_number,
+        {"metavar": "LEVEL"},
     ),
     "top_k": _count("add so many suggestions to each result"),
     "clean": _true_or_false("read texts without markup, signatures and quoted replies (default: true)"),
@@ -183,6 +212,6 @@ ARGUMENTS: dict[str, Argument] = {
     ),
     "shortlist": _count("how many labels the reranker sees"),
     "backend": _one_of(("torch", "openvino"), "has no effect: there is one engine"),
-    "dtype": _one_of(("auto", *DTYPES), "the precision to compute in"),
+    "dtype": _one_of(("auto", "float32", "bfloat16", "float16"), "the precision to compute in"),
     "batch_size": _count("the most texts in one pass of the encoder"),
 }

@@ -11,15 +11,14 @@ import hf_hierzs
 ROOT = Path(hf_hierzs.__file__).parent
 # The rooms, in the order of docs/architecture.md.
 LAYERS = [
-    {"files"},
+    {"files", "importing"},
     {"taxonomy"},
     {"data", "metrics"},
     {"models"},
     {"scoring"},
     {"settings"},
-    {"plan", "tables"},
+    {"plan", "tables", "registration", "repairing"},
     {"pipeline"},
-    {"registration"},
     {"llm"},
     {"fitting"},
     {"training"},
@@ -93,3 +92,24 @@ def test_importing_leaves_the_environment_and_the_heavy_libraries_alone():
         "assert not {'datasets', 'evaluate', 'gradio', 'rdflib'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+LIGHT_THEN_REGISTERED = """
+import sys
+from hf_hierzs.cli.main import COMMANDS, main
+assert main(["taxonomy", sys.argv[1]]) == main(["--help"]) == 0
+for command in COMMANDS:
+    assert main([command, "--help"]) == 0
+    assert command == "train" or main([command, "--mistyped"]) == 2
+assert main(["classify", "--text", "wine", "--taxonomy", sys.argv[1], "--depth", "9"]) == 2
+assert not {"torch", "transformers"} & sys.modules.keys()
+from transformers.pipelines import PIPELINE_REGISTRY
+assert "zero-shot-hierarchical-classification" in PIPELINE_REGISTRY.supported_tasks
+"""
+
+
+@pytest.mark.slow
+def test_commands_that_need_no_model_import_no_torch_and_the_task_is_registered_all_the_same():
+    taxonomy = ROOT.parent / "examples" / "data" / "categories.csv"
+    run = subprocess.run([sys.executable, "-c", LIGHT_THEN_REGISTERED, taxonomy], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr

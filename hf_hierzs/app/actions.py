@@ -17,7 +17,7 @@ from ..batch import open_job
 from ..batch.job import Progress
 from ..files import read_table
 from ..files.cells import as_text
-from ..scoring.decoding import checked_rollback_thresholds, checked_threshold
+from ..settings import checked_rollback_thresholds, checked_threshold
 from ..taxonomy import Taxonomy
 from .editing import from_text, to_text
 from .explanation import Explanation, explain

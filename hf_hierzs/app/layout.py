@@ -4,7 +4,8 @@ from typing import Any
 
 import gradio as gr
 
-from ..scoring.decoding import DECODINGS, DEFAULT_ROLLBACK_THRESHOLD
+from ..scoring.decoding import DEFAULT_ROLLBACK_THRESHOLD
+from ..settings import DECODINGS
 from .actions import FORMATS, Actions, Controls
 from .editing import to_text
 

@@ -4,8 +4,6 @@ import argparse
 import sys
 
 from ..data.examples import Examples, read_examples
-from ..fitting import check_target, fit
-from ..models.saving import check_free
 from ..taxonomy import Taxonomy
 from . import options
 
@@ -26,6 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not (args.train or args.validation or args.unlabeled):
         raise ValueError("There is nothing to fit on. Give --train, --validation or --unlabeled.")
+    from ..fitting import check_target, fit
+    from ..models.saving import check_free
+
     check_target(args.target_precision, args.validation)
     taxonomy = options.load_taxonomy(args, args.train or args.validation or args.unlabeled)
     check_free(args.output, taxonomy)

@@ -10,10 +10,7 @@ from typing import Any
 
 from ..files import read_grid, read_text
 from ..files.text import suffix_of
-from ..models.checkpoint_files import check_folder
-from ..pipeline import TASK
-from ..scoring.depth import check_depth
-from ..settings import ARGUMENTS, Argument
+from ..settings import ARGUMENTS, Argument, check_depth
 from ..taxonomy import Taxonomy
 
 FLAGS = {name: argument for name, argument in ARGUMENTS.items() if argument.help}
@@ -147,11 +144,14 @@ def build_pipeline(args: argparse.Namespace, taxonomy: Taxonomy | None) -> Any:
         taxonomy.mask([*options.get("within", ()), *options.get("exclude", ())])  # refuses unknown labels
     elif "model" not in options:
         raise ValueError(missing)
+    from transformers import pipeline
+
+    from ..models.checkpoint_files import check_folder
+    from ..pipeline import TASK
+
     for name in ("model", "reranker"):
         check_folder(options.get(name, ""))
     quiet_libraries()
-    from transformers import pipeline
-
     classify = pipeline(TASK, **options)
     if classify.taxonomy is None:
         raise ValueError(missing)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from ..batch.predictions import read_scores
 from ..files.atomic import check_writable
-from ..report import Outcomes, read_baseline, write_report
 from . import runs
 from .progress import counted
 
@@ -24,6 +23,8 @@ def run(args: argparse.Namespace) -> None:
     if args.ignore_labels and args.label_column:
         raise ValueError("--ignore-labels and --label-column contradict each other. Leave one of them out.")
     check_writable(args.output)
+    from ..report import Outcomes, read_baseline, write_report
+
     baseline = None if args.baseline is None else read_baseline(args.baseline)
     spelling = baseline.with_former_spellings if baseline else None
     if (found := runs.load_run(args, False if args.ignore_labels else None, spelling)) is None:

@@ -1,18 +1,14 @@
 """Probabilities to labels and paths: array functions of scores and a taxonomy. NaN marks a label not scored."""
 
-from collections.abc import Mapping, Sequence
-from numbers import Real
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-import torch
 
 from ..models import Settings
 from ..taxonomy import Taxonomy
 from .depth import Depth, ending_at, following_best_leaf
-from .paths import Chains, paths, ranked
+from .paths import Chains, paths
 
-DECODINGS = ("rollback", "top-down", "flat")
 DEFAULT_ROLLBACK_THRESHOLD = 0.1
 MAX_AUTO_LABELS = 128
 
@@ -90,67 +86,3 @@ def repair(flat: np.ndarray, scores: np.ndarray, taxonomy: Taxonomy, thresholds:
         for orphan in np.flatnonzero(orphans[row]).tolist():
             chosen[row, chains.to(orphan)] = True
     return chosen
-
-
-def rollback(
-    scores: Mapping[str, float] | np.ndarray | torch.Tensor,
-    taxonomy: Any,
-    threshold: Threshold = 0.5,
-    rollback_thresholds: RollbackThresholds = None,
-) -> Any:
-    """Choose labels from any model's probabilities, and repair those that do not reach the root.
-
-    A label at or above `threshold` that lacks its ancestors gains them if each scores at least its level's rollback
-    threshold, and is dropped otherwise.
-
-    Args:
-        scores: A mapping from label to probability, or an array or tensor `[labels]` or `[texts, labels]` in
-            taxonomy order.
-        taxonomy: Anything that `Taxonomy.load` takes.
-        threshold: A number, or `"auto"` for the cut with the best expected F1.
-        rollback_thresholds: One number, or one per level; deeper levels reuse the last. Left out: 0.1.
-
-    Returns:
-        For a mapping, the chosen ids, best first. For an array, booleans of the same shape.
-
-    >>> rollback({"Food": 0.3, "Pizza": 0.9}, {"Food": ["Pizza", "Sushi"]})
-    ['Food > Pizza', 'Food']
-    """
-    taxonomy = Taxonomy.load(taxonomy)
-    if isinstance(scores, Mapping):
-        array = np.full(len(taxonomy), np.nan)
-        array[[taxonomy.index[taxonomy.resolve(label)] for label in scores]] = list(scores.values())
-    elif isinstance(scores, torch.Tensor):
-        array = scores.detach().cpu().double().numpy()
-    else:
-        array = np.asarray(scores, dtype=float)
-    if array.ndim not in (1, 2) or array.shape[-1] != len(taxonomy):
-        raise ValueError(f"The scores have the shape {array.shape}; give one per label, {len(taxonomy)} for each text.")
-    if (array < 0).any() or (array > 1).any():
-        raise ValueError("The scores must be probabilities from 0 to 1. Put logits through a sigmoid first.")
-    chosen = decode(
-        np.atleast_2d(array),
-        taxonomy,
-        threshold=checked_threshold(threshold),
-        rollback_thresholds=None if rollback_thresholds is None else checked_rollback_thresholds(rollback_thresholds),
-    ).reshape(array.shape)
-    return [taxonomy.ids[i] for i in ranked(chosen, array, taxonomy)] if isinstance(scores, Mapping) else chosen
-
-
-def checked_threshold(value: Any) -> Threshold:
-    if isinstance(value, str) and value == "auto":
-        return value
-    if not _is_probability(value):
-        raise ValueError(f'threshold must be "auto" or a number from 0 to 1, not {value!r}.')
-    return float(value)
-
-
-def checked_rollback_thresholds(value: Any) -> tuple[float, ...]:
-    values = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
-    if not values or not all(map(_is_probability, values)):
-        raise ValueError(f"rollback_thresholds must be a number from 0 to 1, or one for each level, not {value!r}.")
-    return tuple(map(float, values))
-
-
-def _is_probability(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and 0 <= float(value) <= 1

@@ -19,11 +19,6 @@ def path_ends_at(depth: Depth, taxonomy: Taxonomy) -> np.ndarray:
     return (taxonomy.levels == depth) | (taxonomy.is_leaf & (taxonomy.levels < depth))
 
 
-def check_depth(depth: Depth, taxonomy: Taxonomy) -> None:
-    if isinstance(depth, int) and depth > taxonomy.depth:
-        raise ValueError(f'depth must be "auto", "leaf" or a level from 1 to {taxonomy.depth}, not {depth}.')
-
-
 def ending_at(
     depth: Depth, chosen: np.ndarray, scores: np.ndarray, taxonomy: Taxonomy, always_answers: bool
 ) -> np.ndarray:
