@@ -11,6 +11,7 @@ from .importing import when_imported
 if TYPE_CHECKING:
     from .data.prepare import prepare_dataset
     from .fitting import fit, pick
+    from .llm import LLM, describe
     from .metrics.module import load_metric
     from .models.papers.cooccurrence import init_from_cooccurrence
     from .pipeline import ZeroShotHierarchicalPipeline
@@ -19,12 +20,14 @@ if TYPE_CHECKING:
     from .training import HierarchyConfig, HierarchyTrainer, RLHRConfig, RLHRTrainer
 
 __all__ = [
+    "LLM",
     "HierarchyConfig",
     "HierarchyTrainer",
     "RLHRConfig",
     "RLHRTrainer",
     "Taxonomy",
     "ZeroShotHierarchicalPipeline",
+    "describe",
     "fit",
     "init_from_cooccurrence",
     "load_metric",
@@ -37,10 +40,12 @@ __all__ = [
 _LAZY = {
     "HierarchyConfig": ".training",
     "HierarchyTrainer": ".training",
+    "LLM": ".llm",
     "RLHRConfig": ".training",
     "RLHRTrainer": ".training",
     "Taxonomy": ".taxonomy",
     "ZeroShotHierarchicalPipeline": ".pipeline",
+    "describe": ".llm",
     "fit": ".fitting",
     "init_from_cooccurrence": ".models.papers.cooccurrence",
     "load_metric": ".metrics.module",

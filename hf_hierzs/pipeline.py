@@ -22,6 +22,7 @@ from .models.checkpoint_files import ACCESS_ARGUMENTS
 from .models.saved_settings import UNREACHABLE_THRESHOLD
 from .plan import Plan
 from .registration import ModelRequest, own_device, register
+from .scoring.judging import Judge
 from .scoring.results import Result, build_results
 from .scoring.route import MULTILINGUAL_ADVICE, Scores, chunk_size, score_texts
 from .settings import ARGUMENTS, checked_arguments, is_per_text
@@ -134,10 +135,20 @@ class ZeroShotHierarchicalPipeline(Pipeline):
         results = [{"sequence": value} for value, _ in chunk]
         for members in groups.values():
             plan = chunk[members[0]][1]
-            found = self.postprocess(self._forward([texts[i] for i in members], plan=plan), plan=plan)
+            found = self._results([texts[i] for i in members], plan)
             for i, result in zip(members, found, strict=True):
                 results[i] |= result
         return results
+
+    def _results(self, texts: list[str], plan: Plan) -> list[Result]:
+        scores = self._forward(texts, plan=plan)
+        results = self.postprocess(scores, plan=plan)
+        if plan.judge is not None:
+            self._judge(plan.judge, plan).revise(results, texts, scores, plan.judge_below)
+        return results
+
+    def _judge(self, chooser: Any, plan: Plan) -> Judge:
+        return Judge(chooser, plan.restricted_taxonomy, plan.settings, lambda texts: self._forward(texts, plan=plan))
 
     def _sanitize_parameters(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         return {}, {}, {}

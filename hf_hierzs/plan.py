@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .data.choosers import chooser_fingerprint
 from .data.texts import is_missing
 from .models import Matcher, Runtime, Settings
 from .models.hashing import hash_tensors, stable_repr
@@ -16,7 +17,7 @@ from .taxonomy import Taxonomy
 from .taxonomy.changes import Renames, follow
 
 # The arguments that a model is not saved with, and that a fitted pipeline therefore takes over from its source.
-UNSAVED_ARGUMENTS = ("return_all_scores", "backend", "dtype", "batch_size")
+UNSAVED_ARGUMENTS = ("return_all_scores", "backend", "dtype", "batch_size", "judge", "judge_below")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Plan:
     return_all_scores: bool = False
     backend: str = "torch"
     """Chooses nothing, but format 1's fingerprints hold it."""
+    judge: Any = None
+    judge_below: float = 0.5
 
     @property
     def restricted_taxonomy(self) -> Taxonomy:
@@ -86,6 +89,8 @@ class Plan:
         taxonomy = self.taxonomy and self.taxonomy.fingerprint
         digest = hashlib.sha256(f"({taxonomy!r}, {stable_repr(self.settings)})".encode())
         digest.update(repr((self.runtime.dtype, self.backend, self.return_all_scores)).encode())
+        if self.judge is not None:
+            digest.update(repr((chooser_fingerprint(self.judge), self.judge_below)).encode())
         for model in filter(None, (matcher, self.reranker)):
             digest.update(f"({model.options!r}, {stable_repr(model.settings)})".encode())
             hash_tensors(digest, model.state_dict().values())

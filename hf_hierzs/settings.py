@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from .data.choosers import checked_chooser
 from .taxonomy import Taxonomy
 
 DECODINGS = ("rollback", "top-down", "flat")
@@ -159,6 +160,12 @@ def _checked_depth(name: str, value: Any) -> str | int:
     return int(value)
 
 
+def _check_probability(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise ValueError(f"{name} must be a number from 0 to 1, not {value!r}.")
+    return float(value)
+
+
 def _check_template(name: str, value: Any) -> str:
     try:
         if value.format("a") != value.format("b"):
@@ -211,6 +218,17 @@ ARGUMENTS: dict[str, Argument] = {
         lambda _, value: value, "a second model that rescores the best labels", flag={"metavar": "MODEL"}
     ),
     "shortlist": _count("how many labels the reranker sees"),
+    "judge": Argument(
+        lambda name, value: None if value is False else checked_chooser(name, value),
+        "an LLM that decides the unsure texts, which are sent to it",
+        flag={"metavar": "MODEL"},
+    ),
+    "judge_below": Argument(
+        _check_probability,
+        "ask the judge when the best suggestion scores under this (default: 0.5)",
+        _parse_number,
+        {"metavar": "X"},
+    ),
     "backend": _one_of(("torch", "openvino"), "has no effect: there is one engine"),
     "dtype": _one_of(("auto", "float32", "bfloat16", "float16"), "the precision to compute in"),
     "batch_size": _count("the most texts in one pass of the encoder"),

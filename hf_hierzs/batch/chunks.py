@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from time import monotonic
 from typing import Any, NamedTuple
 
+from ..data.choosers import ChooserError
 from ..data.output_columns import expected_cells
 from .team import Team
 
@@ -12,6 +13,8 @@ MAX_ROWS = 1000
 _MAX_CHARACTERS = 4_000_000
 _MAX_SCORES = 500_000
 _SECONDS = 10  # about the most work that a kill should lose
+# A judge takes as long for one request as for several side by side, and an LLM keeps its answers through a kill.
+_JUDGED_ROWS = 320
 
 Result = dict[str, Any]
 
@@ -44,6 +47,8 @@ def classify_in_chunks(classify: Any, texts: Iterable[Input], team: Team | None 
         shares = team.gather(_classify(classify, mine))
         results = [shares[i % team.size][i // team.size] for i in range(len(chunk))]
         in_time = int(len(chunk) / team.size * _SECONDS / max(monotonic() - started, 1e-6))
+        if any("judged" in result for result in results):
+            in_time = max(in_time, _JUDGED_ROWS)
         in_memory = _MAX_SCORES // max(1, *(len(result.get("all_scores", ())) for result in results))
         size = max(1, min(size * 8, MAX_ROWS, in_time, in_memory))
         yield results
@@ -82,6 +87,8 @@ def _classify(classify: Any, texts: list[Input]) -> list[Result]:
         return []
     try:
         return [{key: value for key, value in result.items() if key != "sequence"} for result in _call(classify, texts)]
+    except ChooserError:
+        raise
     except Exception as error:
         reason = f"the model failed on this text ({type(error).__name__}: {' '.join(str(error).split())[:200]})"
     expected_cells(classify)  # if the pipeline itself has broken, end the job rather than blame every row

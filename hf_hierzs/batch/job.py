@@ -34,7 +34,7 @@ MODEL = "model or one of its options"
 class Summary:
     """Counts of a job's rows: all, taken from an earlier run, given no label, cut short, and bad or failed.
 
-    `problems` describes the first few failures.
+    `problems` describes the first few failures. Of the rows sent to a judge, it decided the `judged` ones.
     """
 
     rows: int = 0
@@ -44,10 +44,14 @@ class Summary:
     needs_review: int = 0
     failed: int = 0
     problems: list[str] = field(default_factory=list)
+    judged: int = 0
+    undecided: int = 0
 
     def count(self, cells: dict[str, Any]) -> None:
         self.rows += 1
         self.truncated += bool(cells.get("truncated"))
+        self.judged += cells.get("judged") is True
+        self.undecided += cells.get("judged") is False
         if ERROR in cells:
             self.failed += 1
             self.problems = [*self.problems, cells[ERROR]][:10]

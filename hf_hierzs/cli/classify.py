@@ -5,6 +5,7 @@ import io
 import re
 import sys
 import warnings
+from collections import deque
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 from ..batch import Job, Summary, Team, launched_team, open_job, serve
 from ..files.cells import to_json
 from ..taxonomy import SEPARATOR
-from . import options
+from . import llms, options
 from .progress import counted, cut_texts_warning, progress_bar
 
 
@@ -32,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--resume", action="store_true", help="finish an interrupted run; refuse if anything changed")
     parser.add_argument("--within-column", metavar="NAME", help="a column with the labels that each row keeps to")
+    llms.add_dry_run(parser)
     options.add_taxonomy_arguments(parser)
     options.add_pipeline_arguments(parser)
     options.add_file_arguments(parser, labels=False)
@@ -56,6 +58,10 @@ def run(args: argparse.Namespace) -> None:
     with launched_team() as team:
         if team.rank:
             serve(options.build_pipeline(args, taxonomy), team)
+            return
+        if args.dry_run:
+            with open_job(source, None, **reading) as job, progress_bar() as progress:
+                deque(job.results(options.build_pipeline(args, taxonomy), team=team, progress=progress), maxlen=0)
             return
         with open_job(source, output, resume=args.resume, **reading) as job:
             summary = _label(args, job, options.build_pipeline(args, taxonomy), team, output)
@@ -94,6 +100,8 @@ def _print_paths(results: Iterable[tuple[str, dict[str, Any]]], with_texts: bool
             lines += ["suggestions:", *(f"  {_path_line(path)}" for path in suggestions)]
         if result.get("needs_review"):
             lines.append("(needs review)")
+        if "judged" in result:
+            lines.append("(decided by the judge)" if result["judged"] else "(the judge could not decide)")
         if scores := result.get("all_scores"):
             lines += ["all scores:", *(f"  {scores[i]:.4f}  {i}" for i in sorted(scores, key=scores.get, reverse=True))]
         if with_texts:
@@ -112,6 +120,8 @@ def _closing_line(summary: Summary, team: Team, output: str | None) -> str:
         "from an earlier run": summary.resumed,
         "with no label": summary.unlabeled,
         "to review": summary.needs_review,
+        "decided by the judge": summary.judged,
+        "that the judge left to the model (see judge_error)": summary.undecided,
         "bad (see predicted_error)": summary.failed,
     }
     details = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)

@@ -15,12 +15,14 @@ from typing import Any, NoReturn
 
 from tqdm import tqdm
 
+from .llms import check_llm_flags, report_usage
 from .options import quiet_libraries
 
 COMMANDS = {
     "classify": "Label a file, standard input or one text.",
     "evaluate": "Score a model, or the output of classify, against gold labels.",
     "taxonomy": "Show a taxonomy and what is wrong with it, or convert it.",
+    "describe": "Have an LLM write descriptions and examples for a taxonomy's labels.",
     "dataset": "Build a dataset that datasets.load_dataset reads.",
     "fit": "Improve a model from a few examples, leaving its encoder frozen.",
     "train": "Train a model, tune its thresholds and save it.",
@@ -81,7 +83,13 @@ def _run(argv: list[str]) -> None:
         args = chosen.parse_args(argv[1:])
     if "transformers" in sys.modules:
         quiet_libraries()
-    command.run(args)
+    check_llm_flags(args)
+    try:
+        command.run(args)
+    except BaseException:
+        report_usage(args, is_finished=False)
+        raise
+    report_usage(args, is_finished=True)
 
 
 def _message(text: str, error: BaseException) -> str:

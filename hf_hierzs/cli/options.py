@@ -12,6 +12,7 @@ from ..files import read_grid, read_text
 from ..files.text import suffix_of
 from ..settings import ARGUMENTS, Argument, check_depth
 from ..taxonomy import Taxonomy
+from . import llms
 
 FLAGS = {name: argument for name, argument in ARGUMENTS.items() if argument.help}
 
@@ -60,6 +61,7 @@ def add_pipeline_arguments(parser: argparse.ArgumentParser) -> None:
         "--no-multi-label", dest="multi_label", action="store_const", const=False, help="choose one path at most"
     )
     group.add_argument("--no-clean", dest="clean", action="store_const", const=False, help="read texts as they are")
+    llms.add_llm_arguments(parser)
 
 
 def add_file_arguments(parser: argparse.ArgumentParser, labels: bool = True) -> None:
@@ -82,9 +84,10 @@ def add_file_arguments(parser: argparse.ArgumentParser, labels: bool = True) -> 
     group.add_argument("--delimiter", help="one character, or tab")
 
 
-def add_taxonomy_arguments(parser: argparse.ArgumentParser) -> None:
+def add_taxonomy_arguments(parser: argparse.ArgumentParser, with_file: bool = True) -> None:
     group = parser.add_argument_group("taxonomy")
-    group.add_argument("--taxonomy", metavar="FILE", help="the labels (default: the dataset's or the model's own)")
+    if with_file:
+        group.add_argument("--taxonomy", metavar="FILE", help="the labels (default: the dataset's or the model's own)")
     group.add_argument("--layout", help="the taxonomy file's layout, if it is not recognised")
     group.add_argument("--language", help="the language of the names, if the file has several")
     for option in ("sheet", "encoding", "delimiter"):
@@ -129,6 +132,8 @@ def pipeline_options(args: argparse.Namespace) -> dict[str, Any]:
         options["prompts"] = dict(zip(("query", "document"), options["prompts"], strict=True))
     if "rollback_thresholds" in options:
         options["rollback_thresholds"] = [value for values in options["rollback_thresholds"] for value in values]
+    if "judge" in options:
+        options["judge"] = llms.build_llm(args, options["judge"])
     if "rename" in options:
         options["rename"] = _read_renames(options["rename"])
     return options

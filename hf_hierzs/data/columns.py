@@ -179,7 +179,7 @@ def _names_labels(column: str) -> bool:
 
 def _is_ours(column: str) -> bool:
     is_suggestion = re.fullmatch(r"suggestion_\d+_(id|path|score)", column) is not None
-    return column.startswith("predicted_") or is_suggestion or column in ("needs_review", "all_scores")
+    return column.startswith("predicted_") or is_suggestion or column in ("needs_review", "all_scores", "judge_error")
 
 
 def _first_rows(table: Table) -> list[dict[str, Any]]:

@@ -4,7 +4,7 @@ import json
 import numbers
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
@@ -19,6 +19,7 @@ from ..taxonomy import Taxonomy
 from .columns import Names, as_names, find_flag_columns, find_label_columns, find_text_columns, text_of
 from .gold import FLAGS, GoldReader, check_spelling, list_items
 from .sources import open_source
+from .texts import input_text
 
 _MARKED = "marked labels"
 
@@ -89,6 +90,18 @@ def _with_marked_labels(table: Table, flags: dict[str, str]) -> Table:
         return row._replace(values=row.values | {_MARKED: labels if any(cells.values()) else None})
 
     return replace(table, rows=lambda: map(marked, table.rows()))
+
+
+def read_texts(source: Any) -> list[str]:
+    """Return the texts of a list or a column, which may be empty, or of anything that `read_examples` takes."""
+    is_table = (
+        isinstance(source, str | os.PathLike | Mapping) or hasattr(source, "columns") or hasattr(source, "features")
+    )
+    if not is_table and isinstance(source, Iterable):
+        source = list(source)
+        if not any(isinstance(item, Mapping | tuple) for item in source[:1]):
+            return [input_text(text, position) for position, text in enumerate(source)]
+    return [input_text(text) for text in read_examples(source, split="train", labeled=False).texts]
 
 
 def _read_labeled(

@@ -28,6 +28,8 @@ def open_frame(frame: Any) -> Table:
 def with_cells(frame: Any, columns: OutputColumns, cells: Sequence[Mapping[str, Any]]) -> Any:
     """Return a copy of `frame` with each row's added `cells` as further columns."""
     added = {name: [row.get(key) for row in cells] for key, name in columns.added.items()}
+    if "judged" in added:
+        added["judged"] = [bool(value) for value in added["judged"]]
     if hasattr(frame, "assign"):
         import pandas as pd
 

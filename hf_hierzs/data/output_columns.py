@@ -12,6 +12,7 @@ from ..files import Table
 from ..taxonomy import SEPARATOR
 
 ERROR = "predicted_error"
+JUDGE_KEYS = ("judged", "judge_error")
 
 _TYPES = {
     "predicted_id": pa.string(),
@@ -20,6 +21,8 @@ _TYPES = {
     "predicted_labels": pa.list_(pa.string()),
     "predicted_scores": pa.list_(pa.float64()),
     "needs_review": pa.bool_(),
+    "judged": pa.bool_(),
+    "judge_error": pa.string(),
     "all_scores": pa.map_(pa.string(), pa.float64()),
     ERROR: pa.string(),
     "reason": pa.string(),
@@ -36,7 +39,7 @@ def added_cells(result: Mapping[str, Any]) -> dict[str, Any]:
     cells["reason"] = "unreadable" if "error" in result else result.get("reason")
     for rank, path in enumerate(result.get("suggestions", ()), 1):
         cells |= _path_cells(f"suggestion_{rank}", path)
-    cells |= {key: result[key] for key in ("needs_review", "truncated") if key in result}
+    cells |= {key: result[key] for key in ("needs_review", "truncated", *JUDGE_KEYS) if key in result}
     if "all_scores" in result:
         cells["all_scores"] = {label: round(score, 6) for label, score in result["all_scores"].items()}
     if "error" in result:
@@ -46,7 +49,13 @@ def added_cells(result: Mapping[str, Any]) -> dict[str, Any]:
 
 def expected_cells(classify: Any, **arguments: Any) -> set[str]:
     """Return the cells that a pipeline adds to a row. An error here is the pipeline's, and not a row's."""
-    return set(added_cells(classify(["A short text."], **arguments)[0]))
+    judge = arguments.get("judge")
+    if judge is None:
+        judge = getattr(classify, "arguments", {}).get("judge")
+    if judge is None or judge is False:
+        return set(added_cells(classify(["A short text."], **arguments)[0]))
+    # A judge is paid for each text, so it is not asked about this one.
+    return {*expected_cells(classify, **arguments | {"judge": False}), *JUDGE_KEYS}
 
 
 class OutputColumns:
@@ -82,6 +91,8 @@ class OutputColumns:
             for column, value in values.items()
         }
         row |= {column: cells.get(key) for key, column in self.added.items() if key != ERROR or ERROR in cells}
+        if "judged" in self.added:
+            row["judged"] = bool(row["judged"])
         if ERROR in cells and "needs_review" in self.added:
             row["needs_review"] = True
         return row

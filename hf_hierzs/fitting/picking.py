@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..data.examples import read_examples
+from ..data.examples import read_texts
 from ..data.texts import input_text
 from ..pipeline import ZeroShotHierarchicalPipeline
 from ..plan import Plan
 from ..scoring import route
+from ..scoring.depth import path_ends_at
 from ..settings import ARGUMENTS
 
 # A random sample of this size has every kind of text that is common enough to be worth a label.
@@ -35,18 +36,7 @@ def pick(classify: ZeroShotHierarchicalPipeline, texts: Any, count: int, *, labe
         texts: A list or column of texts, or a file, dataset or DataFrame that has one.
         labeled: The texts that have a label already. They are not picked, and texts like them count for less.
     """
-    return Pile(_as_texts(texts)).pick(classify, count, _as_texts(labeled))
-
-
-def _as_texts(source: Any) -> list[Any]:
-    is_table = isinstance(source, str | dict) or any(
-        hasattr(source, name) for name in ("__fspath__", "columns", "column_names")
-    )
-    if not is_table and isinstance(source, Iterable):
-        source = list(source)
-        if not any(isinstance(item, dict | tuple) for item in source[:1]):
-            return source
-    return read_examples(source, split="train", labeled=False).texts
+    return Pile(read_texts(texts)).pick(classify, count, read_texts(labeled))
 
 
 class Pile:
@@ -62,9 +52,12 @@ class Pile:
         self._encoded: dict[Any, torch.Tensor] = {}
 
     def remembering(self, classify: ZeroShotHierarchicalPipeline) -> ZeroShotHierarchicalPipeline:
-        """Return a copy of the pipeline that shares this pile's vectors, when it classifies and when it is fitted."""
+        """Return a copy of the pipeline that shares this pile's vectors, when it classifies and when it is fitted.
+
+        A pipeline that shares another pile's vectors goes on with those.
+        """
         other = classify._with_model(classify.model, ARGUMENTS)
-        other._arguments["encoded"] = self._encoded
+        other._arguments["encoded"] = classify._arguments.get("encoded", self._encoded)
         return other
 
     def pick(
@@ -110,17 +103,20 @@ def _duplicate_key(text: str) -> str:
 def _vectors_and_doubt(
     classify: ZeroShotHierarchicalPipeline, plan: Plan, texts: Sequence[str]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each text's unit vector, and the chance that its best leaf is wrong.
+    """Return each text's unit vector, and the chance that its best suggestion is wrong.
 
-    A model that has no vectors for texts compares them by the labels that it gives them.
+    Nothing can be learned from a text that the model cannot read, so it gets the least doubt. A model that has no
+    vectors for texts compares them by the labels that it gives them.
     """
     matcher, taxonomy = classify.model, plan.restricted_taxonomy
     vectors, doubt = [], []
     with torch.no_grad(), torch.autocast(classify.device.type, enabled=False):
         for chunk in route.chunks(texts, taxonomy):
-            scores = np.nan_to_num(route.probabilities(matcher, chunk, taxonomy, plan.settings, plan.runtime))
-            doubt.append(1 - scores[:, taxonomy.is_leaf].max(axis=1))
-            own = matcher.text_vectors(chunk, plan.runtime)
+            scores = route.probabilities(matcher, chunk, taxonomy, plan.settings, plan.runtime)
+            is_scored = ~np.isnan(scores).all(axis=1)
+            scores = np.nan_to_num(scores)
+            doubt.append(is_scored * (1 - scores[:, path_ends_at(plan.settings.depth, taxonomy)].max(axis=1)))
+            own = matcher.text_vectors(route.prepared(chunk, plan.settings), plan.runtime)
             vectors.append(torch.from_numpy(np.sqrt(scores)) if own is None else own.float().cpu())
     unit_vectors = torch.nn.functional.normalize(torch.cat(vectors)).numpy()
     return unit_vectors, np.maximum(np.concatenate(doubt), LEAST_DOUBT)

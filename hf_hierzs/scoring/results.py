@@ -30,7 +30,7 @@ def build_results(scored: Scores, taxonomy: Taxonomy, settings: Settings, with_a
         if not labels:
             result["reason"] = reasons[text]
         if settings.top_k:
-            result["suggestions"] = _suggestions(scored.for_suggestions[text], ends, settings.top_k, taxonomy)
+            result["suggestions"] = suggest(scored.for_suggestions[text], ends, settings.top_k, taxonomy)
         if with_all_scores:
             known = np.flatnonzero(~np.isnan(scores))
             result["all_scores"] = dict(zip((taxonomy.ids[i] for i in known), scores[known].tolist(), strict=True))
@@ -51,7 +51,8 @@ def describe_path(path: list[int], scores: np.ndarray, taxonomy: Taxonomy) -> di
     }
 
 
-def _suggestions(scores: np.ndarray, ends: np.ndarray, count: int, taxonomy: Taxonomy) -> list[dict[str, Any]]:
+def suggest(scores: np.ndarray, ends: np.ndarray, count: int, taxonomy: Taxonomy) -> list[dict[str, Any]]:
+    """Return one text's best `count` paths among those that end at the labels `ends`."""
     ends = ends[~np.isnan(scores[ends])]
     if len(ends) > count:
         # Labels that tie with the last one stay in for now, so that the order of the taxonomy never matters.
