@@ -30,8 +30,9 @@ def run(args: argparse.Namespace) -> None:
     from transformers import pipeline
 
     from ..app import Limits, serving
+    from ..pipeline import TASK
 
-    classify = pipeline(options.TASK, taxonomy=taxonomy, **options.pipeline_options(args))
+    classify = pipeline(TASK, taxonomy=taxonomy, **options.pipeline_options(args))
     with serving(classify, host=LOOPBACK, port=args.port, limits=Limits(megabytes=args.max_upload_mb)) as address:
         print(f"Open {address} in a browser. Ctrl+C stops the app.", flush=True)
         _wait()
