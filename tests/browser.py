@@ -12,6 +12,8 @@ QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    # Routing each request through Playwright would block other hosts too, but it turns the cache off and is slow.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
 
@@ -23,28 +25,34 @@ def markup():
 
 @pytest.fixture(scope="module")
 def browser():
+    """One window for a module's tests, so that they share its cache."""
     api = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("there is no chromium on PATH")
     api.expect.set_options(timeout=60_000)
     with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        launched = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        context = launched.new_context(viewport={"width": 1240, "height": 900}, reduced_motion="reduce")
+        context.set_default_timeout(60_000)
+        yield context
 
 
 @pytest.fixture
 def page(browser):
     """A tab that fails its test if a script raises, markup takes effect, or anything is asked of another host."""
-    context = browser.new_context(viewport={"width": 1240, "height": 900})
-    context.set_default_timeout(60_000)
     problems = []
 
-    def is_outside(url):
-        return urlsplit(url).hostname not in (None, "127.0.0.1")
+    def note_if_outside(request):
+        if not request.url.startswith("blob:") and urlsplit(request.url).hostname not in (None, "127.0.0.1"):
+            problems.append(request.url)
 
-    context.route(is_outside, lambda route: (problems.append(route.request.url), route.abort()))
-    page = context.new_page()
+    page = browser.new_page()
+    page.on("request", note_if_outside)
     page.on("pageerror", lambda error: problems.append(error.stack))
     yield page
     injected = page.evaluate("Boolean(window.ran || document.querySelector('#injected, img[src=x]'))")
-    context.close()
+    if page.url.startswith("http"):
+        page.evaluate("localStorage.clear()")
+    for tab in browser.pages:
+        tab.close()
     assert (problems, injected) == ([], False)

@@ -2,11 +2,12 @@
 
 import argparse
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 from ..batch.predictions import read_scores
 from ..files.atomic import check_writable
-from . import runs
+from . import options, runs
 from .progress import counted
 
 
@@ -25,15 +26,24 @@ def run(args: argparse.Namespace) -> None:
     check_writable(args.output)
     from ..report import Outcomes, read_baseline, write_report
 
-    baseline = None if args.baseline is None else read_baseline(args.baseline)
+    baseline = None if args.baseline is None else read_baseline(args.baseline, _take_rename(args))
     spelling = baseline.with_former_spellings if baseline else None
-    if (found := runs.load_run(args, False if args.ignore_labels else None, spelling)) is None:
+    with baseline.advising() if baseline else nullcontext():
+        found = runs.load_run(args, False if args.ignore_labels else None, spelling)
+    if found is None:
         return
     scores = found.scores or read_scores(args.predictions, found.examples, found.predictions)
-    outcomes = Outcomes(found.taxonomy, found.examples, found.predictions, scores)
+    outcomes = Outcomes(found.taxonomy, found.examples, found.predictions, scores, found.suggestions)
     # Names and not paths, since a report gets passed around.
     source = Path(args.predictions or args.model or "the default model").name
     title = Path(args.data).name or args.data
     write_report(args.output, outcomes, title=title, source=source, unseen=found.unseen, baseline=baseline)
     gold = "with" if outcomes.has_gold else "without"
     print(f"Wrote {args.output}: {counted(len(found.examples), 'text')}, {gold} gold labels.", file=sys.stderr)
+
+
+def _take_rename(args: argparse.Namespace) -> dict[str, str]:
+    rename = options.pipeline_options(args).get("rename", {})
+    if args.predictions is not None:
+        args.rename = None  # there is no model for it to act on as well
+    return rename

@@ -3,6 +3,9 @@
 import json
 import re
 import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,17 +15,21 @@ import numpy as np
 from ..files import read_text
 from ..files.atomic import StrPath
 from ..taxonomy import Label, Taxonomy
-from ..taxonomy.rewording import Reworded, before_rewording, spellings
+from ..taxonomy.changes import Renames
+from ..taxonomy.messages import some
+from ..taxonomy.rewording import Pairing, Reworded, spellings
 from .outcomes import Outcomes
 
 FORMAT_VERSION = 1
+RENAME_ADVICE = "give --rename FILE, a table with a row of `old name,new name` for each reworded label"
 
 
 @dataclass(frozen=True)
 class Baseline:
     """`values` has each label's F1 or, without gold labels, its number of texts.
 
-    `former` has, by id, the spellings that labels had in the baselines before this one.
+    `former` has, by id, the spellings that labels had in the baselines before this one. `rename` holds the user's word
+    on which label became which.
     """
 
     name: str
@@ -32,11 +39,16 @@ class Baseline:
     figures: dict[str, float]
     values: list[float | None]
     former: dict[str, list[str]]
+    rename: Renames = ()
+
+    def pairing(self, taxonomy: Taxonomy) -> Pairing:
+        # A rename file may also hold pairs that an earlier report or a fitted model needed.
+        return Pairing(self.taxonomy, taxonomy, tuple(pair for pair in self.rename if self.taxonomy.matches(pair[0])))
 
     def former_spellings(self, taxonomy: Taxonomy) -> dict[str, list[str]]:
         """Return, by id, how labels of `taxonomy` were spelled in this report or those before it, and no longer are."""
         found = {}
-        for i, was in enumerate(before_rewording(self.taxonomy, taxonomy)):
+        for i, was in enumerate(self.pairing(taxonomy).source):
             if was >= 0:
                 earlier = spellings(self.taxonomy, was).union(self.former.get(self.taxonomy.ids[was], ()))
                 found[taxonomy.ids[i]] = sorted(earlier - spellings(taxonomy, i))
@@ -46,10 +58,27 @@ class Baseline:
         """Return a taxonomy for reading gold labels, which keep their wording when the taxonomy's changes."""
         return Reworded(taxonomy, self.former_spellings(taxonomy))
 
+    @contextmanager
+    def advising(self) -> Iterator[None]:
+        """Replace the usual advice for an unknown gold label, since skipping rows would compare different texts."""
+        try:
+            yield
+        except ValueError as error:
+            cause, usual_advice, _ = str(error).partition(" To leave out such rows")
+            if not usual_advice:
+                raise
+            raise ValueError(
+                f"{cause} If it was reworded since {self.name}, {RENAME_ADVICE}. If it was removed, give these rows "
+                "another gold label."
+            ) from None
+
 
 @dataclass(frozen=True)
 class Comparison:
-    """By label index: the earlier `values`, and the earlier wording of the `edited` labels (None for a new one)."""
+    """By label index: the earlier `values`, and the earlier wording of the `edited` labels (None for a new one).
+
+    `guessed` has the edited labels whose earlier wording is not certain.
+    """
 
     baseline: Baseline
     same_texts: bool
@@ -57,6 +86,7 @@ class Comparison:
     edited: dict[int, Label | None]
     moved: list[int]
     removed: int
+    guessed: list[int]
 
 
 def label_values(outcomes: Outcomes) -> list[float | None]:
@@ -79,14 +109,15 @@ def saved_for_later(outcomes: Outcomes, figures: dict[str, float], baseline: Bas
     }
 
 
-def read_baseline(path: StrPath) -> Baseline:
+def read_baseline(path: StrPath, rename: Mapping[str, str] | None = None) -> Baseline:
     """Read a page that `write_report` wrote."""
     found = re.search(r'<script type="application/json" id="data">([^<]*)</script>', read_text(path))
     try:
         data = json.loads(found[1] if found else "")
         if data["format_version"] == FORMAT_VERSION:
             fields = {name: data[name] for name in ("has_gold", "digest", "figures", "values", "former")}
-            return Baseline(Path(path).name, Taxonomy.from_records(data["taxonomy"]), **fields)
+            taxonomy = Taxonomy.from_records(data["taxonomy"])
+            return Baseline(Path(path).name, taxonomy, rename=tuple((rename or {}).items()), **fields)
     except (ValueError, KeyError, TypeError):
         raise ValueError(f"{path} is not a report. Give a page that `hierzs report` wrote.") from None
     raise ValueError(f"{path} was written by another version of hf_hierzs. Write it again with this one.")
@@ -97,18 +128,50 @@ def compare(outcomes: Outcomes, baseline: Baseline) -> Comparison | None:
     if baseline.has_gold != outcomes.has_gold:
         warnings.warn(f"Not compared with {baseline.name}: only one of the two reports has gold labels.", stacklevel=3)
         return None
+    if baseline.digest != outcomes.digest and outcomes.examples.skipped:
+        warnings.warn(
+            f"Not compared with {baseline.name}: it covers other texts, since rows were skipped here. To keep the rows "
+            f"of a reworded label, {RENAME_ADVICE}. Otherwise write both reports from the same rows.",
+            stacklevel=3,
+        )
+        return None
     if baseline.digest != outcomes.digest:
         warnings.warn(f"{baseline.name} covers other texts, which alone can change the figures.", stacklevel=3)
     old, new = baseline.taxonomy, outcomes.taxonomy
-    source = before_rewording(old, new)
+    pairing = baseline.pairing(new)
+    _question_guesses(pairing, outcomes)
+    source = pairing.source
     before = [None if i < 0 else baseline.values[i] for i in source]
     earlier = [None if i < 0 else old.labels[i] for i in source]
     edited = {i: was for i, was in enumerate(earlier) if was is None or _wording(was) != _wording(new.labels[i])}
     weights = outcomes.support if outcomes.has_gold else np.ones(len(new))
     change = np.abs(np.array(label_values(outcomes), dtype=float) - np.array(before, dtype=float))
     moved = sorted(np.flatnonzero(change > 0).tolist(), key=lambda i: -change[i] * weights[i])
-    removed = len(old) - sum(i >= 0 for i in source)
-    return Comparison(baseline, baseline.digest == outcomes.digest, before, edited, moved, removed)
+    same_texts = baseline.digest == outcomes.digest
+    return Comparison(baseline, same_texts, before, edited, moved, len(pairing.removed), pairing.guessed)
+
+
+def _question_guesses(pairing: Pairing, outcomes: Outcomes) -> None:
+    """Ask about the labels that were paired by a guess, and stop if the texts speak against one."""
+    old, new = pairing.old, pairing.new
+    rivals = {i for i, was in enumerate(pairing.source) if was < 0}.union(pairing.guessed)
+    chosen_for: dict[int, Counter[int]] = {i: Counter() for i in pairing.guessed}
+    for row in outcomes.rows:
+        for gold in row.gold.intersection(chosen_for):
+            chosen_for[gold].update(i for i in row.chosen if i in rivals and new.parents[i] == new.parents[gold])
+    for i, counts in chosen_for.items():
+        favourite = max([i, *counts], key=counts.__getitem__)
+        if favourite != i:
+            raise ValueError(
+                f"Did {old.names[pairing.source[i]]!r} become {new.names[i]!r} or {new.names[favourite]!r}? "
+                f"The taxonomy suggests the first, and its texts the second. To say which, {RENAME_ADVICE}."
+            )
+    if pairing.guessed:
+        pairs = some([f"{old.names[pairing.source[i]]} → {new.names[i]}" for i in pairing.guessed])
+        warnings.warn(
+            f"Several siblings changed at once. Are these the same labels: {pairs}? If not, {RENAME_ADVICE}.",
+            stacklevel=4,
+        )
 
 
 def _wording(label: Label) -> tuple[object, ...]:

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ..data.examples import Examples
+from ..metrics.suggestions import Suggested
 from ..scoring.paths import paths
 from ..taxonomy import Taxonomy
 
@@ -37,7 +38,10 @@ class Outcome:
 
 
 class Outcomes:
-    """Predictions joined to their texts and any gold labels. Without `scores`, every chosen label counts as certain."""
+    """Predictions joined to their texts and any gold labels. Without `scores`, every chosen label counts as certain.
+
+    `suggestions` are each text's best leaves, for the metrics that need them.
+    """
 
     def __init__(
         self,
@@ -45,7 +49,9 @@ class Outcomes:
         examples: Examples,
         predictions: list[list[str]],
         scores: list[list[float]] | None = None,
+        suggestions: list[Suggested] | None = None,
     ) -> None:
+        self.suggestions = suggestions
         self.taxonomy, self.examples, self.predictions = taxonomy, examples, predictions
         self.has_gold, self.has_scores = any(examples.labels or ()), scores is not None
         self.rows = list(self._join(scores or [[1.0] * len(labels) for labels in predictions]))

@@ -34,7 +34,9 @@ def figures(outcomes: Outcomes, unseen: list[str] | None) -> dict[str, float]:
     if outcomes.has_scores and (scores := [row.score for row in rows if row.path]):
         found["median_score"] = float(np.median(scores))
     if outcomes.has_gold:
-        found |= compute_metrics(outcomes.predictions, outcomes.examples.labels, taxonomy, unseen=unseen)
+        found |= compute_metrics(
+            outcomes.predictions, outcomes.examples.labels, taxonomy, unseen=unseen, suggestions=outcomes.suggestions
+        )
     return found
 
 

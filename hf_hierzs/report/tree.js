@@ -113,7 +113,8 @@ function listLines() {
   const rank = ORDERS[byId("order").value][1];
   const sorted = (members) => [...members].sort((a, b) => rank(a) - rank(b));
   if (searching()) {
-    const terms = fold(byId("search").value).split(/\s+/), keep = FILTERS[byId("show").value][1];
+    // A path may be typed or pasted with any of the usual marks between its names.
+    const terms = fold(byId("search").value).split(/[\s>›»→\/|]+/), keep = FILTERS[byId("show").value][1];
     const found = all.filter((i) => keep(i) && terms.every((term) => words[i].includes(term)));
     return sorted(found).map((i) => ({ i, key: data.chains[i].join(), depth: 0, flat: true }));
   }
@@ -234,14 +235,16 @@ function drawDetail(i) {
     ? { F1: [fixed(value[i]), " ", change(i)], Precision: fixed(right / chosen), Recall: fixed(right / support),
         "Gold texts": count(support), Chosen: count(chosen) }
     : { Texts: [count(chosen), " ", change(i)], "Mean score": fixed(value[i]) };
+  const examples = data.examples[i] ?? {};
+  const counted = (kind, total) =>
+    count(total) + (examples[kind]?.length < total ? ` (a sample of ${examples[kind].length})` : "");
   const kinds = {
-    missed: `Missed: ${count(support - right)}`,
-    wrong: `Wrongly chosen: ${count(chosen - right)}`,
-    right: `Right: ${count(right)}`,
-    sure: data.has_scores ? "Highest scores" : "Texts",
+    missed: `Missed: ${counted("missed", support - right)}`,
+    wrong: `Wrongly chosen: ${counted("wrong", chosen - right)}`,
+    right: `Right: ${counted("right", right)}`,
+    sure: data.has_scores ? "Highest scores" : `Texts: ${counted("sure", chosen)}`,
     unsure: "Lowest scores",
   };
-  const examples = data.examples[i] ?? {};
   const mixUps = (heading, found) => !found ? [] : [html("h4", {}, heading),
     ...found.map(([other, times]) => html("p", { class: "mix-up" }, link(other), html("span", {}, count(times))))];
   byId("detail").replaceChildren();

@@ -96,12 +96,24 @@ def test_figures_agree_with_evaluate(outcomes, capsys):
 def test_a_model_gives_the_same_report_as_its_saved_predictions(tiny_nli):
     save(ROWS, COLUMNS[:2])
     model = ["data.csv", "--taxonomy", "shops.json", "--model", tiny_nli, "--threshold", "0"]
-    assert main(["classify", *model, "--output", "saved.xlsx"]) == 0
+    assert main(["classify", *model, "--top-k", "5", "--output", "saved.xlsx"]) == 0
     assert main(["report", *model, "--output", "model.html"]) == 0
     assert main([*COMMAND, "--predictions", "saved.xlsx"]) == 0
     assert embedded("model.html")["figures"] == pytest.approx(embedded()["figures"], abs=1e-5)
     assert embedded("model.html")["mean_score"] == pytest.approx(embedded()["mean_score"], abs=2e-3)
     assert str(Path(tiny_nli).parent) not in Path("model.html").read_text(encoding="utf-8")
+
+
+def test_suggestions_and_texts_that_should_get_no_label_have_their_figures():
+    columns = [*COLUMNS, *(f"suggestion_{n}_id" for n in range(1, 6))]
+    leaves = ["Pizza", "Sushi", "Museums", "Wineries", "Books"]
+    save([(*row, *leaves) for row in (*ROWS, ("thanks", [], [], []))], columns)
+    assert main(COMMAND) == 0
+    tiles = dict(
+        re.findall(r'class="tile" id="(\w+)">.*?<b>(.*?)</b>', Path("report.html").read_text("utf-8"), re.DOTALL)
+    )
+    assert (tiles["leaf_accuracy"], tiles["top_5_accuracy"], tiles["none_recall"]) == ("0.167", "0.833", "1.000")
+    assert "precision 0.50" in Path("report.html").read_text("utf-8")
 
 
 def test_rows_keep_their_numbers_and_scores_when_some_are_skipped():
@@ -164,11 +176,13 @@ def test_the_page_shows_each_part_and_loads_nothing(page):
         "2",
         "1",
         "3",
+        "–",
         "1.000",
         "0.333",
         "0.500",
         "0.500",
     ]
+    assert cells(page.locator("#levels tr").nth(1))[4] == "0.667"  # 4 of 6 have just the right top-level label
     food, arts = (page.locator(f"#map [data-label='{i}'] rect") for i in (0, 1))
     assert food.bounding_box()["width"] == pytest.approx(4 * arts.bounding_box()["width"], rel=0.02)
     assert food.get_attribute("fill") != arts.get_attribute("fill")
@@ -181,6 +195,7 @@ def test_the_page_shows_each_part_and_loads_nothing(page):
     pair.get_by_role("link", name="Sushi").first.click()
     assert page.inner_text("[aria-selected=true] bdi") == "Sushi"
     assert "raw fish" in page.inner_text("#detail [data-kind=missed]")
+    assert page.inner_text("#detail [data-kind=missed] summary") == "Missed: 2"
     assert requests == [page.url]
 
 
@@ -198,6 +213,9 @@ def test_the_tree_works_by_keyboard(page):
     assert page.inner_text("#detail h3") == page.inner_text(":focus bdi") == "Museums"
     page.keyboard.type("/RESTAURANTS sú")
     assert names(page) == ["Sushi"]
+    for path in ("Restaurants › Sushi", "Food>Restaurants>Sushi"):
+        page.fill("#search", path)
+        assert names(page) == ["Sushi"]
     page.keyboard.press("Enter")
     assert page.inner_text("#detail h3") == "Sushi"
 
@@ -271,3 +289,6 @@ def test_five_thousand_labels_are_all_in_reach_but_few_are_drawn(page):
     assert len(names(page)) > drawn
     page.fill("#search", "label 4998")
     assert names(page) == ["label 4998"]
+    page.fill("#search", "Top")
+    page.keyboard.press("Enter")
+    assert page.inner_text("#detail [data-kind=right] summary") == "Right: 3,000 (a sample of 2)"
