@@ -1,5 +1,7 @@
 """A taxonomy as text that can be edited in a box."""
 
+import csv
+import io
 import json
 import tempfile
 import warnings
@@ -14,8 +16,8 @@ from .limits import Limits
 BOX = "Taxonomy"
 
 
-def from_text(text: str, limits: Limits | None = None) -> Taxonomy:
-    """Read the box as the content of a file. It is never taken for a file's name."""
+def from_text(text: str, limits: Limits | None = None, **options: str | None) -> Taxonomy:
+    """Read the box as the content of a file, with the `options` of `from_file`. It is never taken for a file's name."""
     if not text.strip():
         raise ValueError("There are no labels to choose from. Paste or upload a taxonomy.")
     with tempfile.TemporaryDirectory() as folder:
@@ -25,7 +27,7 @@ def from_text(text: str, limits: Limits | None = None) -> Taxonomy:
             limits.check_file(path)
         with warnings.catch_warnings(record=True) as caught:
             try:
-                taxonomy = Taxonomy.from_file(path)
+                taxonomy = Taxonomy.from_file(path, **options)
             except ValueError as error:
                 raise ValueError(str(error).replace(str(path), BOX)) from None
     for warning in caught:
@@ -36,7 +38,7 @@ def from_text(text: str, limits: Limits | None = None) -> Taxonomy:
 
 
 def to_text(taxonomy: Taxonomy, source: Path | None = None) -> str:
-    """Return the first of these that reads back as the same taxonomy: the text of `source`, an outline, or JSON."""
+    """Return the first of these that reads back as the same taxonomy: `source`, an outline, a table or JSON."""
     with warnings.catch_warnings(action="ignore"):
         for text in _friendly_texts(taxonomy, source):
             with suppress(ValueError, ImportError):
@@ -49,5 +51,28 @@ def to_text(taxonomy: Taxonomy, source: Path | None = None) -> str:
 def _friendly_texts(taxonomy: Taxonomy, source: Path | None) -> Iterator[str]:
     if source is not None:
         with suppress(ValueError):
-            yield read_text(source)
-    yield "".join(f"{'  ' * (level - 1)}{name}\n" for level, name in zip(taxonomy.levels, taxonomy.names, strict=True))
+            if not (text := read_text(source)).lstrip().startswith(("[", "{", "<")):
+                yield text
+    lines = [("  " * (level - 1), label) for level, label in zip(taxonomy.levels, taxonomy.labels, strict=True)]
+    yield "".join(f"{indent}{label.name}\n" for indent, label in lines)
+    yield "".join(f"{indent}{label.id} {label.name}\n" for indent, label in lines)
+    yield _table(taxonomy)
+
+
+def _table(taxonomy: Taxonomy) -> str:
+    """Return CSV with a row for each label."""
+    records = taxonomy.to_records()
+    columns = list(dict.fromkeys(key for record in records for key in record))
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({column: _cell(value) for column, value in record.items()} for record in records)
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    if not isinstance(value, list):
+        return value
+    if any(mark in item for item in value for mark in ",;|"):
+        return json.dumps(value, ensure_ascii=False)
+    return "; ".join(value)

@@ -1,11 +1,12 @@
 """One text's result laid out on the tree, with what decoding did to it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..taxonomy import Taxonomy
-from ..taxonomy.rewording import before_rewording
+from ..taxonomy.rewording import Pairing
+from .codes import code_of
 
 # A large taxonomy is cut down to its chosen labels and this many of the best others.
 MAX_LINES = 60
@@ -15,24 +16,33 @@ MAX_CHOSEN = 300
 
 @dataclass(frozen=True)
 class Line:
-    """A label on the tree. `status` is "chosen", "added", "dropped", "set aside" or ""; `score` is None if unscored."""
+    """A label on the tree. `status` is "chosen", "added", "dropped", "set aside" or ""; `score` is None if unscored.
+
+    `change` is None for a label that cannot be compared with an earlier wording; `was` is a former name.
+    """
 
     name: str
+    code: str
     status: str
     score: float | None
-    change: float
+    change: float | None
+    was: str
     children: list["Line"]
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """`statuses` has the labels that were chosen or reached the threshold, by index."""
+    """`statuses` has the labels that were chosen or reached the threshold, by index.
+
+    `before` is the same text's result under the taxonomy's last different wording.
+    """
 
     taxonomy: Taxonomy
     text: str
     decoding: str
     result: dict[str, Any]
     statuses: dict[int, str]
+    before: "Explanation | None" = None
 
     def named(self, status: str) -> list[str]:
         return [self.taxonomy.names[i] for i, found in self.statuses.items() if found == status]
@@ -40,10 +50,10 @@ class Explanation:
     def scores(self) -> list[float | None]:
         return [self.result["all_scores"].get(label) for label in self.taxonomy.ids]
 
-    def tree(self, previous: "Explanation | None" = None) -> tuple[list[Line], int]:
-        """Return the top level's lines and how many labels are left out. `change` is since a `previous` wording."""
+    def tree(self) -> tuple[list[Line], int]:
+        """Return the top level's lines and how many labels are left out."""
         taxonomy, scores = self.taxonomy, self.scores()
-        changes = self._changes(previous)
+        changes = self._changes()
         ranked = sorted(range(len(taxonomy)), key=lambda i: -(scores[i] or 0))
         marked = [i for i in ranked if i in self.statuses][:MAX_CHOSEN]
         others = [i for i in ranked if i not in self.statuses][: None if len(taxonomy) <= MAX_LINES else RUNNERS_UP]
@@ -56,23 +66,33 @@ class Explanation:
             for i in sorted(shown.intersection(members), key=lambda i: (-(scores[i] or 0), i)):
                 below = () if i in opened else taxonomy.children[i]
                 opened.add(i)
+                status = self.statuses.get(i, "")
                 found.append(
-                    Line(taxonomy.names[i], self.statuses.get(i, ""), scores[i], changes.get(i, 0), lines(below))
+                    Line(taxonomy.names[i], code_of(taxonomy, i), status, scores[i], *changes[i], lines(below))
                 )
             return found
 
         return lines(taxonomy.top.tolist()), len(taxonomy) - len(shown)
 
-    def _changes(self, previous: "Explanation | None") -> dict[int, float]:
-        if previous is None or previous.text != self.text:
-            return {}
-        before = [*previous.scores(), None]  # an added label has the index -1
-        pairs = zip(self.scores(), before_rewording(previous.taxonomy, self.taxonomy), strict=True)
-        return {i: now - was for i, (now, j) in enumerate(pairs) if now is not None and (was := before[j]) is not None}
+    def _changes(self) -> list[tuple[float | None, str]]:
+        """Return each label's `change` and `was`."""
+        if self.before is None:
+            return [(0.0, "")] * len(self.taxonomy)
+        pairing, earlier_scores = Pairing(self.before.taxonomy, self.taxonomy), self.before.scores()
+        guessed = set(pairing.guessed)
+        changes: list[tuple[float | None, str]] = []
+        for i, (score, source) in enumerate(zip(self.scores(), pairing.source, strict=True)):
+            if source < 0 or i in guessed:
+                changes.append((None, ""))
+                continue
+            earlier_score, earlier_name = earlier_scores[source], pairing.old.names[source]
+            change = 0.0 if score is None or earlier_score is None else score - earlier_score
+            changes.append((change, "" if earlier_name == self.taxonomy.names[i] else earlier_name))
+        return changes
 
 
-def explain(classify: Any, text: str, arguments: Mapping[str, Any]) -> Explanation:
-    """Classify `text`, and compare the result with what the threshold alone would choose."""
+def explain(classify: Any, text: str, arguments: Mapping[str, Any], previous: Explanation | None = None) -> Explanation:
+    """Classify `text`, and compare the result with what the threshold alone would choose, and with `previous`."""
     taxonomy = arguments["taxonomy"]
     result = classify(text, **arguments, return_all_scores=True)
 
@@ -88,4 +108,15 @@ def explain(classify: Any, text: str, arguments: Mapping[str, Any]) -> Explanati
         "set aside": decoded - chosen,
     }
     by_index = {taxonomy.index[label]: status for status, ids in statuses.items() for label in ids}
-    return Explanation(taxonomy, text, arguments["decoding"], result, dict(sorted(by_index.items())))
+    return Explanation(
+        taxonomy, text, arguments["decoding"], result, dict(sorted(by_index.items())), _before(previous, text, taxonomy)
+    )
+
+
+def _before(previous: Explanation | None, text: str, taxonomy: Taxonomy) -> Explanation | None:
+    if previous is None or previous.text.split() != text.split():
+        return None
+    if previous.taxonomy == taxonomy:
+        return previous.before
+    is_an_edit = not set(previous.taxonomy.names).isdisjoint(taxonomy.names)
+    return replace(previous, before=None) if is_an_edit else None

@@ -1,12 +1,14 @@
 """The page's components, and which action each one starts."""
 
+import hashlib
 from typing import Any
 
 import gradio as gr
 
 from ..scoring.decoding import DEFAULT_ROLLBACK_THRESHOLD
 from ..settings import DECODINGS
-from .actions import FORMATS, Actions, Controls
+from ..taxonomy.readers import LAYOUTS
+from .actions import FORMATS, Actions, Controls, Reading
 from .editing import to_text
 
 EXAMPLE_TEXT = "I was charged twice for one order, please send my money back"
@@ -23,74 +25,201 @@ Account
   Password reset
   Close account
 """
+ENCODINGS = ("utf-8", "cp1252", "cp1250", "cp1251", "shift_jis", "gb18030", "euc_kr", "utf-16")
+DELIMITERS = (",", ";", "tab", "|")
 HOUR = 3600
+IN_TURN: dict[str, Any] = {"concurrency_id": "model", "concurrency_limit": 1, "api_visibility": "undocumented"}
 
 
 def build_page(actions: Actions) -> gr.Blocks:
     """Lay out the page, starting from the pipeline's own taxonomy and settings."""
-    own, limits = actions.classify.taxonomy, actions.limits
     with gr.Blocks(title="hierzs", analytics_enabled=False, delete_cache=(HOUR // 6, HOUR)) as page:
         gr.HTML("<h1>Sort texts into your taxonomy</h1><p>Try a text, reword a label, and see the scores move.</p>")
         with gr.Row():
             with gr.Column(scale=2):
-                taxonomy = gr.Textbox(
-                    EXAMPLE_TAXONOMY if own is None else to_text(own),
-                    label="Taxonomy",
-                    info="An indented list, paths with >, CSV, YAML or JSON. Shift+Enter applies an edit.",
-                    lines=16,
-                    max_lines=16,
-                    autoscroll=False,
-                    buttons=["copy"],
-                    elem_id="taxonomy",
-                )
-                taxonomy_file = gr.UploadButton("Upload a taxonomy", size="md", elem_id="taxonomy-file")
-                opened = gr.HTML(elem_id="opened")
-                controls = [taxonomy, *_decoding_controls(actions.classify.arguments)]
+                labels = _TaxonomyPanel(actions)
             with gr.Column(scale=3):
                 with gr.Tab("Try a text"):
-                    text = gr.Textbox(EXAMPLE_TEXT if own is None else "", label="Text", max_lines=8, elem_id="text")
-                    run = gr.Button("Classify", variant="primary", size="md")
-                    result = gr.HTML(elem_id="result")
+                    trial = _TextPanel(actions, labels)
                 with gr.Tab("Label a table"):
-                    kinds = f"CSV, xlsx, JSON Lines or Parquet, up to {limits.megabytes:g} MB and {limits.rows:,} rows"
-                    table = gr.File(label=kinds, height=170, elem_id="table-file")
-                    with gr.Row():
-                        column = gr.Textbox(label="Text column", placeholder="Automatic")
-                        format = gr.Radio(FORMATS, value=FORMATS[0], label="Save as", min_width=380)
-                    label = gr.Button("Label the table", variant="primary", size="md")
-                    summary = gr.HTML(elem_id="summary", min_height=60)
-                    download = gr.DownloadButton("Download the labelled table", size="md", visible=False)
-        previous = gr.State(time_to_live=HOUR)
-        for component in (taxonomy_file, table):
-            _take_only_uploads(component, actions)
+                    _TablePanel(actions, labels)
+        _keep_edits(page, labels, trial)
+    return page.queue(max_size=64)
 
-        def try_text(text: str, previous: Any, *values: Any) -> tuple[str, Any]:
-            return actions.try_text(text or "", Controls(*values), previous)
+
+class _ReadingPanel:
+    """A folded group with a list for each of the named fields of `Reading`."""
+
+    def __init__(self, title: str, names: tuple[str, ...]) -> None:
+        choices = {"layout": LAYOUTS, "encoding": ENCODINGS, "delimiter": DELIMITERS}
+        with gr.Accordion(title, open=False) as self.accordion, gr.Row():
+            self.fields = {
+                name: gr.Dropdown(
+                    _with_automatic(choices.get(name, ())),
+                    value="",
+                    label=name.capitalize(),
+                    allow_custom_value=True,
+                    min_width=120,
+                )
+                for name in names
+            }
+
+    def read(self, values: dict[Any, Any]) -> Reading:
+        return Reading(**{name: values[field] or None for name, field in self.fields.items()})
+
+    def for_new_file(self, sheets: list[str]) -> dict[Any, Any]:
+        cleared = dict.fromkeys(self.fields.values(), "")
+        return cleared | {self.fields["sheet"]: gr.update(value="", choices=_with_automatic(sheets))}
+
+    def opened_if_named(self, html: str) -> dict[Any, Any]:
+        """Unfold the group if a message points to one of its lists."""
+        is_named = any(f"“{name.capitalize()}”" in html for name in self.fields)
+        return {self.accordion: gr.update(open=True)} if is_named else {}
+
+
+class _TaxonomyPanel:
+    """The box, with the ways to fill it and the decoding settings."""
+
+    def __init__(self, actions: Actions) -> None:
+        self.actions, own = actions, actions.classify.taxonomy
+        self.box = gr.Textbox(
+            EXAMPLE_TAXONOMY if own is None else to_text(own),
+            label="Taxonomy",
+            info="An indented list, paths with >, CSV, YAML or JSON. Shift+Enter applies an edit.",
+            lines=16,
+            max_lines=16,
+            autoscroll=False,
+            buttons=["copy"],
+            elem_id="taxonomy",
+        )
+        with gr.Column(elem_classes="hz-upload"):
+            with gr.Row():
+                self.file = gr.UploadButton("Upload a taxonomy", size="md", elem_id="taxonomy-file")
+                self.start_over = gr.Button("Start over", size="md", scale=0)
+            gr.HTML(actions.too_large_note(), elem_classes="hz-message")
+        _take_only_uploads(self.file, actions)
+        self.opened = gr.HTML(elem_id="opened", elem_classes="hz-message")
+        # The upload that `reading` is about. Once the box is edited there is none, and `reading` is about the box.
+        self.upload = gr.Textbox(visible="hidden")
+        self.reading = _ReadingPanel("How to read it", ("layout", "language", "sheet", "encoding", "delimiter"))
+        self.decoding = _decoding_controls(actions.classify.arguments)
+        self.inputs = [self.box, self.upload, *self.reading.fields.values(), *self.decoding]
+
+        reading = [self.upload, *self.reading.fields.values()]
+        self.box.change(None, reading, [self.opened, *reading], js="(...values) => hierzs.forgetUpload(...values)")
+        outputs = [self.box, self.opened, self.reading.accordion, *reading]
+        self.uploading = self.file.upload(self.open_taxonomy, {self.file, self.box}, outputs, **IN_TURN)
+        choices = [field.input for field in self.reading.fields.values()]
+        self.rereading = gr.on(choices, self.reread, {self.box, *reading}, outputs, **IN_TURN)
+
+    def controls(self, values: dict[Any, Any]) -> Controls:
+        reading = Reading() if values[self.upload] else self.reading.read(values)
+        threshold, decoding, rollback_thresholds, multi_label = (values[control] for control in self.decoding)
+        return Controls(values[self.box], threshold, decoding, rollback_thresholds, multi_label, reading)
+
+    def open_taxonomy(self, values: dict[Any, Any]) -> dict[Any, Any]:
+        upload = str(values[self.file])
+        fresh = {self.upload: upload} | self.reading.for_new_file(self.actions.sheets(upload))
+        return fresh | self._opening(upload, values[self.box], Reading())
+
+    def reread(self, values: dict[Any, Any]) -> dict[Any, Any]:
+        if not values[self.upload]:
+            return {self.opened: ""}
+        return self._opening(values[self.upload], values[self.box], self.reading.read(values))
+
+    def _opening(self, upload: str, current: str, reading: Reading) -> dict[Any, Any]:
+        text, html = self.actions.open_taxonomy(upload, current, reading)
+        return {self.box: text, self.opened: html} | self.reading.opened_if_named(html)
+
+
+class _TextPanel:
+    """One text, and its scores on the tree."""
+
+    def __init__(self, actions: Actions, labels: _TaxonomyPanel) -> None:
+        self.actions, self.labels = actions, labels
+        example = EXAMPLE_TEXT if actions.classify.taxonomy is None else ""
+        self.text = gr.Textbox(example, label="Text", max_lines=8, elem_id="text")
+        run = gr.Button("Classify", variant="primary", size="md", elem_id="classify")
+        self.result = gr.HTML(elem_id="result")
+        self.previous = gr.State(time_to_live=HOUR)
+        typed = (self.text, labels.box, *labels.decoding)
+        edits = [control.submit if isinstance(control, gr.Textbox) else control.change for control in typed]
+        gr.on([run.click, *edits], **self.trying(afresh=False), trigger_mode="always_last")
+        labels.uploading.then(**self.trying(afresh=True))
+        labels.rereading.then(**self.trying(afresh=True))
+
+    def trying(self, afresh: bool) -> dict[str, Any]:
+        """Return an event's arguments. `afresh` is for a taxonomy that is no edit of the last one."""
+
+        def try_text(values: dict[Any, Any]) -> dict[Any, Any]:
+            previous = None if afresh else values[self.previous]
+            html, found = self.actions.try_text(values[self.text] or "", self.labels.controls(values), previous)
+            return {self.result: html, self.previous: found} | self.labels.reading.opened_if_named(html)
+
+        inputs = {self.text, self.previous, *self.labels.inputs}
+        outputs = [self.result, self.previous, self.labels.reading.accordion]
+        return {"fn": try_text, "inputs": inputs, "outputs": outputs, "show_progress": "minimal", **IN_TURN}
+
+
+class _TablePanel:
+    """A table in, and the same with labels out."""
+
+    def __init__(self, actions: Actions, labels: _TaxonomyPanel) -> None:
+        limits = actions.limits
+        kinds = f"CSV, xlsx, JSON Lines or Parquet, up to {limits.megabytes:g} MB and {limits.rows:,} rows"
+        with gr.Column(elem_classes="hz-upload"):
+            table = gr.File(label=kinds, height=170, elem_id="table-file")
+            gr.HTML(actions.too_large_note(), elem_classes="hz-message")
+        _take_only_uploads(table, actions)
+        with gr.Row():
+            column = gr.Textbox(label="Text column", placeholder="Automatic")
+            format = gr.Radio(FORMATS, value=FORMATS[0], label="Save as", min_width=380)
+        reading = _ReadingPanel("How to read the table", ("sheet", "encoding", "delimiter"))
+        label = gr.Button("Label the table", variant="primary", size="md")
+        download = gr.DownloadButton("Download the labelled table", size="md", visible=False)
+        summary = gr.HTML(elem_id="summary", min_height=60)
+
+        def open_table(upload: str) -> dict[Any, Any]:
+            return reading.for_new_file(actions.sheets(upload))
 
         def label_table(
-            upload: str | None,
-            column: str,
-            format: str,
+            values: dict[Any, Any],
             progress: Any = gr.Progress(),  # noqa: B008 (Gradio finds it by its default)
-            *values: Any,
-        ) -> tuple[str, Any]:
+        ) -> dict[Any, Any]:
             html, path = actions.label_table(
-                upload, column or "", format, Controls(*values), lambda *done: progress(done, unit="rows")
+                values[table],
+                values[column] or "",
+                values[format],
+                labels.controls(values),
+                lambda *done: progress(done, unit="rows"),
+                reading.read(values),
             )
-            return html, gr.update(value=path and str(path), visible=path is not None)
+            link = gr.update(value=path and str(path), visible=path is not None)
+            return {summary: html, download: link} | reading.opened_if_named(html)
 
-        in_turn: dict[str, Any] = {"concurrency_id": "model", "concurrency_limit": 1, "api_visibility": "undocumented"}
-        trying = {"fn": try_text, "inputs": [text, previous, *controls], "outputs": [result, previous]}
-        edits = [box.submit if isinstance(box, gr.Textbox) else box.change for box in (text, *controls)]
-        starts = [run.click, *edits, *([page.load] if own is None else [])]
-        gr.on(starts, **trying, **in_turn, trigger_mode="always_last", show_progress="minimal")
-        opening = taxonomy_file.upload(actions.open_taxonomy, [taxonomy_file, taxonomy], [taxonomy, opened], **in_turn)
-        opening.then(**trying, **in_turn, show_progress="minimal")
-        taxonomy.input(None, None, opened, js="() => ''")
-        label.click(
-            label_table, [table, column, format, *controls], [summary, download], show_progress_on=summary, **in_turn
-        )
-    return page.queue(max_size=64)
+        table.upload(open_table, table, list(reading.fields.values()), show_progress="hidden", **IN_TURN)
+        inputs = [table, column, format, *reading.fields.values(), *labels.inputs]
+        outputs = [summary, download, reading.accordion]
+        labelling = label.click(label_table, set(inputs), outputs, show_progress_on=summary, **IN_TURN)
+        # A result belongs to the inputs that made it. Any change takes it away, also one that is still being made.
+        clear = "() => ['', {__type__: 'update', visible: false}]"
+        gr.on([control.change for control in inputs], None, None, [summary, download], js=clear, cancels=labelling)
+
+
+def _keep_edits(page: gr.Blocks, labels: _TaxonomyPanel, trial: _TextPanel) -> None:
+    """Keep what is typed in the browser's own storage, which needs no connection, and put it back on loading."""
+    kept = [trial.text, *labels.inputs]  # page.js knows that the text and the box come first
+    start = hashlib.sha256(repr([control.value for control in kept]).encode()).hexdigest()[:16]
+    restoring = page.load(None, kept, kept, js=f"(...values) => hierzs.restore('{start}', values)")
+    restoring.then(**trial.trying(afresh=True))
+    warning = gr.HTML(elem_classes="hz-message")
+    gr.on([control.change for control in kept], None, kept, warning, js="(...values) => hierzs.keep(values)")
+    ask = "confirm('Drop your edits, and go back to the taxonomy that this page started with?')"
+    labels.start_over.click(None, js=f"() => {{ if ({ask}) {{ hierzs.keep(null); location.reload(); }} }}")
+
+
+def _with_automatic(choices: Any) -> list[tuple[str, str]]:
+    return [("Automatic", ""), *((choice, choice) for choice in choices)]
 
 
 def _decoding_controls(arguments: dict[str, Any]) -> list[Any]:

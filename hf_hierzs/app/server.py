@@ -47,6 +47,7 @@ def serving(
                 app_kwargs={"middleware": [Middleware(_without_relay)]},
                 theme=theme,
                 css_paths=Path(__file__).with_name("page.css"),
+                head=f"<script>{Path(__file__).with_name('page.js').read_text(encoding='utf-8')}</script>",
                 footer_links=[],
                 inline=False,
                 quiet=True,

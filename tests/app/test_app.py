@@ -1,21 +1,20 @@
 import configparser
 import gzip
-import os
-import shutil
+import runpy
 import socket
-import subprocess
 import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
+import openpyxl
 import pytest
 import yaml
 from transformers import pipeline
 
 from hf_hierzs.cli.main import main
 from hf_hierzs.files import read_table, write_table
-from hf_hierzs.taxonomy import Taxonomy
+from hf_hierzs.taxonomy import Label, Taxonomy
 
 pytest.importorskip("gradio")
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -23,7 +22,8 @@ expect = pytest.importorskip("playwright.sync_api").expect
 import httpx  # noqa: E402
 
 from hf_hierzs.app import Limits, serving  # noqa: E402
-from hf_hierzs.app.actions import Actions, Controls  # noqa: E402
+from hf_hierzs.app.actions import Actions, Controls, Reading  # noqa: E402
+from hf_hierzs.app.codes import code_of  # noqa: E402
 from hf_hierzs.app.editing import from_text, to_text  # noqa: E402
 from hf_hierzs.app.explanation import explain  # noqa: E402
 from hf_hierzs.scoring.route import Scores  # noqa: E402
@@ -105,7 +105,55 @@ def test_the_box_holds_the_friendliest_text_that_loses_nothing(shops, tmp_path):
     table.write_text("id,name,parent\nf,Food,\np,Pizza,f\n")
     assert to_text(Taxonomy.load(table), table) == table.read_text()
     assert to_text(from_text(OUTLINE)) == OUTLINE
-    assert from_text(to_text(shops)) == shops
+    coded = Taxonomy([Label("1", "Food"), Label("11", "Pizza", ("1",)), Label("12", "Sushi", ("1",))])
+    assert to_text(coded) == "1 Food\n  11 Pizza\n  12 Sushi\n"
+    described = Taxonomy(
+        [Label("f", "Food", description="To eat", synonyms=("Meals, hot", "Dishes")), Label("a", "Art")]
+    )
+    for taxonomy in (shops, described):
+        assert to_text(taxonomy).startswith("id,name,parents")
+        assert from_text(to_text(taxonomy)) == taxonomy
+
+
+def test_only_an_id_that_adds_something_is_shown_as_a_code():
+    ids = {"2382": "2382", "Food > Hot dogs": "", "food.hot-dogs": "", "http://example.org/kinds#k7": "k7"}
+    taxonomy = Taxonomy(Label(label, "Hot dogs") for label in ids)
+    assert [code_of(taxonomy, i) for i in range(len(ids))] == list(ids.values())
+
+
+def test_marks_compare_the_same_label_or_say_that_they_cannot(classify, known_scores):
+    def marks(*outlines):
+        found = None
+        for outline in outlines:
+            found = explain(classify, "a text", CONTROLS.arguments(LIMITS) | {"taxonomy": from_text(outline)}, found)
+        lines = [line for top in found.tree()[0] for line in top.children]
+        return {line.name: line.change and round(line.change, 2) for line in lines if line.change != 0}
+
+    reworded = OUTLINE.replace("Sushi", "Japanese")
+    assert marks(OUTLINE, reworded) == marks(OUTLINE, reworded, reworded) == {"Japanese": 0.35}
+    assert marks(OUTLINE, reworded + "  Opera\n") == {"Japanese": 0.35, "Opera": None}
+    assert marks(OUTLINE, OUTLINE.replace("Sushi", "Soup\n  Japanese")) == {"Soup": None, "Japanese": None}
+    assert marks(OUTLINE, "Pets\n  Cats\nCars\n  Vans\n") == {}
+
+
+def test_decoding_is_mentioned_only_when_it_did_something(actions, known_scores):
+    assert "Rollback added" in actions.try_text("a text", CONTROLS, None)[0]
+    assert "Rollback" not in actions.try_text("a text", Controls(**vars(CONTROLS) | {"threshold": "1"}), None)[0]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Where is my new parcel?\nI want my money back.\n",
+        "id,text,label\n1,late again,Shipping\n2,no parcel,Shipping\n3,charged twice,Billing\n",
+        "text,label\nlate again,Shipping\nno parcel,Shipping\ncharged twice,Billing\n",
+    ],
+)
+def test_texts_are_not_taken_for_a_taxonomy_unless_the_visitor_insists(actions, content):
+    (path := actions.cache / "upload" / "mails.csv").write_text(content)
+    text, message = actions.open_taxonomy(str(path), OUTLINE)
+    assert (text, "look like texts" in message, "Read " in message) == (OUTLINE, True, False)
+    assert actions.open_taxonomy(str(path), OUTLINE, Reading(layout="flat"))[0] != OUTLINE
 
 
 @pytest.mark.parametrize(
@@ -132,6 +180,8 @@ def test_a_mistake_is_shown_on_the_page(actions, text, changes, message):
         ("large.csv", b"text\n" + b"a" * 200_000, "over the limit of 0.1 MB"),
         ("packed.csv.gz", gzip.compress(b"text\n" + b"a" * 3_000_000), "unpacks to more than 2 MB"),
         ("two.csv", b"a,b\nthe one text,the other text\n", "under “Text column”"),
+        ("bare.csv", b"id,text\n", ">bare.csv has no rows"),
+        ("mixed.csv", ("text\n" + "пицца и суши\n" * 3).encode("cp1251"), "under “Encoding”"),
         ("fake.xlsx", b"text\npizza\n", ">fake.xlsx is not a real .xlsx file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -161,7 +211,7 @@ def test_the_server_takes_nothing_but_uploads_within_the_limit(address, tmp_path
     with httpx.Client(base_url=f"{address}gradio_api/", trust_env=False, timeout=60) as client:
 
         def open_taxonomy(path):
-            data = [{"path": path, "meta": {"_type": "gradio.FileData"}}, ""]
+            data = ["", {"path": path, "meta": {"_type": "gradio.FileData"}}]
             event = client.post("call/open_taxonomy", json={"data": data}).json()["event_id"]
             return client.get(f"call/open_taxonomy/{event}").text
 
@@ -185,23 +235,36 @@ def test_trying_a_text_and_rewording_a_label(known_scores, app):
 
     app.fill("#taxonomy textarea", OUTLINE.replace("Sushi", "Japanese"))
     app.keyboard.press("Shift+Enter")
-    expect(line(app, "Japanese")).to_have_text("Japanese chosen ▲ +0.35 0.95")
+    expect(line(app, "Japanese")).to_have_text("Japanese was Sushi chosen ▲ +0.35 0.95")
+    app.fill("#text textarea", "a" * 301)
+    app.keyboard.press("Shift+Enter")
+    expect(app.locator("#result")).to_contain_text("this page takes 300")
+    app.fill("#text textarea", "a slice")
     app.get_by_role("button", name="Decoding").click()
     app.get_by_label("top-down").check()
     expect(app.locator(".hz-paths")).to_have_text("No label fits")
 
+    app.reload()
+    expect(line(app, "Japanese")).to_have_text("Japanese dropped 0.95")
+    expect(app.locator("#text textarea")).to_have_value("a slice")
+
 
 @pytest.mark.slow
 def test_uploads_with_markup_come_back_labelled(app, classify, markup, tmp_path):
-    taxonomy = Taxonomy.from_records([{"id": "a", "name": markup}, {"id": "b", "name": "Pizza", "parents": ["a"]}])
-    write_table(
-        tmp_path / "labels.xlsx",
-        ["id", "name", "parent"],
-        [{"id": "a", "name": markup, "parent": ""}, {"id": "b", "name": "Pizza", "parent": "a"}],
-    )
+    taxonomy = Taxonomy.from_records([{"id": "17", "name": markup}, {"id": "18", "name": "Pizza", "parents": ["17"]}])
+    book = openpyxl.Workbook()
+    sheets = {book.active: [["x", "Old", ""]], book.create_sheet("New"): [["17", markup, ""], ["18", "Pizza", "17"]]}
+    for sheet, rows in sheets.items():
+        for row in (["id", "name", "parent"], *rows, *([["y", "Older", "x"]] if sheet is book.active else [])):
+            sheet.append(row)
+    book.save(tmp_path / "labels.xlsx")
     upload_taxonomy(app, tmp_path / "labels.xlsx")
-    expect(app.locator("#opened")).to_contain_text("Read 2 labels")
+    expect(app.locator("#opened")).to_contain_text("Choose another under “Sheet”")
+    app.get_by_role("combobox", name="Sheet").click()
+    app.get_by_role("option", name="New").click()
     expect(app.locator(".hz-name")).to_have_text([markup, "Pizza"])
+    expect(app.locator(".hz-line .hz-code")).to_have_text(["17", "18"])
+    expect(app.locator(".hz-account")).to_contain_text("parents")
     app.get_by_role("button", name="Decoding").click()
     app.get_by_label("Threshold").first.fill(markup)
     app.keyboard.press("Enter")
@@ -211,6 +274,9 @@ def test_uploads_with_markup_come_back_labelled(app, classify, markup, tmp_path)
     texts = [markup, "good cheese", ""]
     write_table(tmp_path / "texts.csv", ["id", "text"], [{"id": f"00{n}", "text": t} for n, t in enumerate(texts)])
     app.get_by_role("tab", name="Label a table").click()
+    (tmp_path / "large.csv").write_text("text\n" + "a" * 200_000)
+    app.set_input_files("#table-file input[type=file]", tmp_path / "large.csv")
+    expect(app.get_by_text("large.csv is over the limit of 0.1 MB")).to_be_visible()
     app.set_input_files("#table-file input[type=file]", tmp_path / "texts.csv")
     expect(app.locator("#table-file a[download]")).to_be_visible()
     app.get_by_label("xlsx", exact=True).check()
@@ -221,9 +287,20 @@ def test_uploads_with_markup_come_back_labelled(app, classify, markup, tmp_path)
     assert download.value.suggested_filename == "texts-labelled.xlsx"
     download.value.save_as(tmp_path / "labelled.xlsx")
     rows = list(read_table(tmp_path / "labelled.xlsx"))
-    assert [(row["id"], row["predicted_id"] or "") for row in rows] == [("000", "b"), ("001", "b"), ("002", "")]
+    assert [(row["id"], row["predicted_id"] or "") for row in rows] == [("000", "18"), ("001", "18"), ("002", "")]
     expected = classify(texts[1], taxonomy=taxonomy, threshold=0)["paths"][0]["score"]
     assert float(rows[1]["predicted_score"]) == pytest.approx(expected, abs=1e-3)
+    expect(app.locator("#summary .hz-code").first).to_have_text("18")
+
+    link = app.get_by_text("Download the labelled table")
+    app.get_by_label("csv", exact=True).check()
+    expect(link).to_be_hidden()
+    app.get_by_role("button", name="Label the table").click()
+    expect(link).to_be_visible()
+    app.fill("#taxonomy textarea", OUTLINE)
+    expect(link).to_be_hidden()
+    expect(app.locator("#summary td, #opened p")).to_have_count(0)
+    expect(app.get_by_role("combobox", name="Sheet").first).to_have_value("Automatic")
 
 
 @pytest.mark.slow
@@ -274,13 +351,12 @@ def test_the_space_asks_for_what_the_package_needs():
 
 
 @pytest.mark.slow
-def test_the_space_runs_from_its_own_files(page, tiny_embedding, tmp_path):
-    space = shutil.copytree(ROOT / "hub_cards" / "space", tmp_path / "space")
-    shutil.copytree(ROOT / "hf_hierzs", space / "hf_hierzs")
-    env = os.environ | {"HIERZS_MODEL": tiny_embedding, "GRADIO_SERVER_NAME": "127.0.0.1", "TMPDIR": str(tmp_path)}
-    with subprocess.Popen([sys.executable, "app.py"], cwd=space, env=env, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            page.goto(server.stdout.readline().split()[-1])
-            expect(line(page, "Refund")).to_be_visible()
-        finally:
-            server.kill()
+def test_the_space_serves_the_page(tiny_embedding, monkeypatch):
+    monkeypatch.setenv("HIERZS_MODEL", tiny_embedding)
+    monkeypatch.setenv("GRADIO_SERVER_NAME", "127.0.0.1")
+
+    def visit(greeting, **_):
+        raise SystemExit(httpx.get(f"{greeting.split()[-1]}config", trust_env=False).text)
+
+    with pytest.raises(SystemExit, match="up to 2 MB and 1,000 rows"):
+        runpy.run_path(str(ROOT / "hub_cards" / "space" / "app.py"), {"print": visit})
