@@ -4,7 +4,11 @@ import argparse
 import os
 import platform
 import random
+import re
+import subprocess
+import sys
 import time
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -75,6 +79,17 @@ def raced(contenders, texts, turns):
             results[title] += found
             seconds[title] += took
     return results, seconds
+
+
+@contextmanager
+def serving_command(*arguments):
+    """Start a command that serves, on a free port, and yield its address and its process."""
+    command = [sys.executable, "-m", "hf_hierzs", *map(str, arguments), "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield re.search(r"http://\S+", process.stdout.readline())[0], process
+        finally:
+            process.terminate()
 
 
 def heading(*columns):

@@ -94,6 +94,7 @@ class Explanation:
 def explain(classify: Any, text: str, arguments: Mapping[str, Any], previous: Explanation | None = None) -> Explanation:
     """Classify `text`, and compare the result with what the threshold alone would choose, and with `previous`."""
     taxonomy = arguments["taxonomy"]
+    arguments = {**arguments, "judge": False}  # the tree explains the model's own scores
     result = classify(text, **arguments, return_all_scores=True)
 
     def labels(**changed: Any) -> set[str]:

@@ -28,6 +28,7 @@ COMMANDS = {
     "train": "Train a model, tune its thresholds and save it.",
     "report": "Write an error analysis as a web page.",
     "app": "Start a local web page for trying texts and labelling files.",
+    "serve": "Answer HTTP requests with a model.",
 }
 
 
