@@ -183,7 +183,7 @@ class ZeroShotHierarchicalPipeline(Pipeline):
     def _plan(self, call: Mapping[str, Any]) -> Plan:
         """A call's arguments override the pipeline's, which override the saved ones."""
         plan = Plan(self.model.taxonomy, self.model.settings, Runtime(stores_labels=True), self.model.reranker)
-        plan = plan.overridden(self._arguments).overridden(call)
+        plan = plan.overridden(self._arguments).overridden(call).with_precision_for(self.model)
         return replace(plan, reranker=self._reranker(plan.reranker))
 
     def _reranker(self, source: Any) -> Matcher | None:

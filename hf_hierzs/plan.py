@@ -29,6 +29,8 @@ class Plan:
     runtime: Runtime
     reranker: Matcher | None
     return_all_scores: bool = False
+    dtype: str = "auto"
+    """As it was asked for. `runtime` has what is used."""
     backend: str = "torch"
     """Chooses nothing, but format 1's fingerprints hold it."""
     judge: Any = None
@@ -58,6 +60,18 @@ class Plan:
             runtime=replace(self.runtime, **_fields_of(Runtime, arguments)),
         )
 
+    def with_precision_for(self, matcher: Matcher) -> "Plan":
+        """Return this plan with int8 in place of "auto" where the model allows it and runs in it."""
+        if self.dtype == "int8" or (self.dtype == "auto" and self.settings.allows_int8):
+            if matcher.runs_in_int8():
+                return replace(self, runtime=replace(self.runtime, dtype="int8"))
+            if self.dtype == "int8":
+                raise ValueError(
+                    "int8 needs a CPU with VNNI or AMX, and a BERT or RoBERTa encoder whose vectors stay accurate in "
+                    'it. Use dtype="auto".'
+                )
+        return self
+
     def for_each_text(self, within: Iterable[Any]) -> list["Plan"]:
         """Return a plan for each entry of a `within` that has one for each text. Equal entries share their plan."""
         shared: dict[tuple[Any, ...], Plan] = {(): self}
@@ -81,14 +95,14 @@ class Plan:
 
     def value_of(self, argument: str) -> Any:
         """Return the value that a pipeline argument has in this plan."""
-        holder = next(part for part in (self.settings, self.runtime, self) if hasattr(part, argument))
+        holder = next(part for part in (self.settings, self, self.runtime) if hasattr(part, argument))
         return getattr(holder, argument)
 
     def fingerprint(self, matcher: Matcher) -> str:
         """Hash all that decides a result. As `models.hashing` explains, a new argument leaves the hash as it is."""
         taxonomy = self.taxonomy and self.taxonomy.fingerprint
         digest = hashlib.sha256(f"({taxonomy!r}, {stable_repr(self.settings)})".encode())
-        digest.update(repr((self.runtime.dtype, self.backend, self.return_all_scores)).encode())
+        digest.update(repr((self.dtype, self.backend, self.return_all_scores)).encode())
         if self.judge is not None:
             digest.update(repr((chooser_fingerprint(self.judge), self.judge_below)).encode())
         for model in filter(None, (matcher, self.reranker)):

@@ -230,6 +230,6 @@ ARGUMENTS: dict[str, Argument] = {
         {"metavar": "X"},
     ),
     "backend": _one_of(("torch", "openvino"), "has no effect: there is one engine"),
-    "dtype": _one_of(("auto", "float32", "bfloat16", "float16"), "the precision to compute in"),
+    "dtype": _one_of(("auto", "float32", "bfloat16", "float16", "int8"), "the precision to compute in"),
     "batch_size": _count("the most texts in one pass of the encoder"),
 }

@@ -64,6 +64,10 @@ class BackboneMatcher(Matcher):
             saved = replace(saved, weights=merged.state_dict())
         return saved
 
+    def runs_in_int8(self) -> bool:
+        self.cache.refresh(self)
+        return self.token_encoder.runs_in_int8()
+
     def train(self, mode: bool = True) -> Self:
         self.backbone.train(mode)
         return torch.nn.Module.train(self, mode)

@@ -126,6 +126,10 @@ class Matcher(PreTrainedModel):
         if not self.options.get("trained", True):
             raise ValueError("This model's head was never trained. Train it first, with `hierzs train` or a trainer.")
 
+    def runs_in_int8(self) -> bool:
+        """Say whether this model can compute in int8 on its device, and stays accurate there."""
+        return False
+
     def check_labels(self, changes: Mapping[str, list[str]]) -> None:
         """Object, if this kind must, to the labels `kept`, `added` and `dropped` since `learned`."""
 

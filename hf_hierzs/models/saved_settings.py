@@ -15,6 +15,7 @@ NEW_MODEL_SETTINGS = {
     "rejects_unreadable": True,
     "merges_repeated_labels": True,
     "min_leaf_ratio": 0.4,
+    "allows_int8": True,
 }
 
 
@@ -61,6 +62,8 @@ class Settings:
     """Whether a label and an only child of the same name are scored as one."""
     min_leaf_ratio: float = 0.0
     """A branch leads the answer only if one of its leaves scores at least this share of the best leaf's score."""
+    allows_int8: bool = False
+    """Whether `dtype="auto"` may be int8."""
 
     def updated(self, **fields: Any) -> "Settings":
         """Return a copy with `fields` changed. They may come as JSON has them, and a link as just its kind."""

@@ -1,16 +1,27 @@
 """What runs a backbone at inference. An engine never alters the weights that are trained and saved."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from transformers import PreTrainedModel
 
 from ..lora import has_adapters, merge_adapters
 from .fused import FusedBert, can_fuse
+from .int8 import CALIBRATION_TEXTS, quantized_encoder
+from .runtime import fastest_dtype
 from .tokens import Tokens
 
 Engine = Callable[[dict[str, torch.Tensor]], torch.Tensor]
+
+# In int8, the mean token vector of each of these must keep so high a cosine with the exact one.
+INT8_CHECK_TEXTS = (
+    "Voters queued for hours before the ballots were counted, and the orchestra opened with a violin concerto.",
+    "USB-C cable 2m (black), 3 for £9",
+    "Zwrot pieniędzy za zamówienie",
+    "Dentistry",
+)
+MIN_INT8_COSINE = 0.995
 
 
 def stock_engine(backbone: PreTrainedModel, output: str) -> Engine:
@@ -24,6 +35,26 @@ def build_engine(backbone: PreTrainedModel, output: str, tokens: Tokens, dtype: 
     if can_fuse(exact) and (fused := _fused_engine(exact, output, dtype, sample)):
         return fused
     return stock_engine(inference_copy(exact, dtype), output)
+
+
+def build_int8_engine(backbone: PreTrainedModel, tokens: Tokens) -> Engine | None:
+    """Return an engine for `last_hidden_state` in int8, if the model has one whose vectors stay near the exact ones."""
+    exact = inference_copy(backbone, torch.float32)
+    if not can_fuse(exact) or exact.config.model_type == "deberta-v2":
+        return None
+
+    def inputs_of(texts: Sequence[str]) -> dict[str, torch.Tensor]:
+        return tokens.pad([tokens.frame(ids) for ids in tokens.ids(texts, 32)], exact.device)
+
+    try:
+        sample = inputs_of(INT8_CHECK_TEXTS)
+        engine = quantized_encoder(exact, fastest_dtype(exact.device), inputs_of(CALIBRATION_TEXTS))
+        mask = sample["attention_mask"][..., None]
+        found = (engine(sample).float() * mask).sum(dim=1)
+        expected = (exact(**sample).last_hidden_state * mask).sum(dim=1)
+    except (AttributeError, IndexError, RuntimeError, TypeError):
+        return None
+    return engine if torch.cosine_similarity(found, expected).min() >= MIN_INT8_COSINE else None
 
 
 def inference_copy(backbone: PreTrainedModel, dtype: torch.dtype) -> PreTrainedModel:

@@ -126,14 +126,16 @@ class _Layer:
         query, key, value = (getattr(layer.attention.self, name + suffix) for name in ("query", "key", "value"))
         scale = (terms * query.out_features // heads) ** -0.5
         # Without relative positions a key's bias moves all of a query's scores alike, which the softmax cancels.
-        self.qkv = _Linear(
+        self.qkv: Any = _Linear(
             torch.cat([query.weight * scale, key.weight, value.weight]),
             torch.cat([query.bias * scale, key.bias * bool(distances), value.bias]),
             dtype,
         )
         self.attend = distances.attention(self.qkv, heads) if distances else _attend
-        dense = (layer.attention.output.dense, layer.intermediate.dense, layer.output.dense)
-        self.mix, self.up, self.down = (_Linear(linear.weight, linear.bias, dtype) for linear in dense)
+        mix, up, down = layer.attention.output.dense, layer.intermediate.dense, layer.output.dense
+        self.mix: Any = _Linear(mix.weight, mix.bias, dtype)
+        self.up: Any = _Linear(up.weight, up.bias, dtype)
+        self.down: Any = _Linear(down.weight, down.bias, dtype)
         self.norms = [layer.attention.output.LayerNorm, layer.output.LayerNorm]
         self.heads = heads
 
@@ -175,6 +177,7 @@ class _Linear:
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor, dtype: torch.dtype) -> None:
         self.weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach().to(dtype), 1024)
         self.bias = bias.detach().to(dtype)
+        self.source = weight.detach(), bias.detach()
 
     def __call__(self, rows: torch.Tensor, activation: str = "none") -> torch.Tensor:
         return torch.ops.mkldnn._linear_pointwise(rows, self.weight, self.bias, activation, [], "none")

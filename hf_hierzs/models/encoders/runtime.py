@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16, "int8": torch.int8}
 
 
 @dataclass(frozen=True)
@@ -35,3 +35,11 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
         if features.get("avx512_bf16") or features.get("amx_bf16"):
             return torch.bfloat16
     return torch.float32
+
+
+def has_int8(device: torch.device) -> bool:
+    """Say whether `device` is a CPU that multiplies bytes without overflow, and faster than floats."""
+    if device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return False
+    features = torch.cpu.get_capabilities()
+    return any(features.get(name) for name in ("avx512_vnni", "avx_vnni", "amx_int8"))

@@ -3,14 +3,15 @@
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from transformers import PreTrainedModel
 
 from ..cache import WeightCache
 from .batches import in_batches
-from .engines import Engine, build_engine, stock_engine
-from .runtime import Runtime
+from .engines import Engine, build_engine, build_int8_engine, stock_engine
+from .runtime import Runtime, fastest_dtype, has_int8
 from .tokens import Framed, Tokens
 
 Reduce = Callable[[torch.Tensor, torch.Tensor], torch.Tensor]
@@ -39,6 +40,10 @@ class TokenEncoder:
     @property
     def device(self) -> torch.device:
         return self.backbone.device
+
+    def runs_in_int8(self) -> bool:
+        """Say whether this CPU has int8 products, and this model keeps its vectors in them."""
+        return self.output == "last_hidden_state" and has_int8(self.device) and self._engine(torch.int8) is not None
 
     def run(self, sequences: Sequence[Framed], reduce: Reduce, runtime: Runtime) -> torch.Tensor:
         """Return a row for each sequence, from the fastest engine."""
@@ -75,9 +80,16 @@ class TokenEncoder:
     def _run_in(
         self, dtype: torch.dtype, sequences: Sequence[Framed], reduce: Reduce, runtime: Runtime
     ) -> torch.Tensor:
-        build = partial(build_engine, self.backbone, self.output, self.tokens, dtype)
-        engine = self.cache.get("engines", dtype, build, keep=2)
+        # Training may have moved the weights to where int8 no longer serves.
+        engine = self._engine(dtype) or self._engine(fastest_dtype(self.device))
         return self._run(engine, sequences, reduce, batch_size=runtime.batch_size, side_by_side=True)
+
+    def _engine(self, dtype: torch.dtype) -> Any:
+        if dtype == torch.int8:
+            build = partial(build_int8_engine, self.backbone, self.tokens)
+        else:
+            build = partial(build_engine, self.backbone, self.output, self.tokens, dtype)
+        return self.cache.get("engines", dtype, build, keep=3)
 
     def _run(
         self, engine: Engine, sequences: Sequence[Framed], reduce: Reduce, batch_size: int | None, side_by_side: bool

@@ -5,12 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 import transformers
+from released.cases import FIXTURES
 from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
 
 from hf_hierzs.models import Runtime, load_matcher
-from hf_hierzs.models.encoders import engines, fused
+from hf_hierzs.models.encoders import engines, fused, int8
 from hf_hierzs.models.encoders.batches import in_batches
-from hf_hierzs.models.encoders.runtime import fastest_dtype
+from hf_hierzs.models.encoders.runtime import fastest_dtype, has_int8
 from hf_hierzs.models.encoders.workers import map_side_by_side, workers
 from hf_hierzs.pipeline import TASK
 
@@ -118,3 +119,33 @@ def test_a_long_call_does_not_queue_all_its_batches_ahead_of_a_short_one():
     finally:
         torch.set_num_threads(threads)
     assert done.index(-2) < done.index(290)
+
+
+needs_int8 = pytest.mark.skipif(not has_int8(torch.device("cpu")), reason="this CPU has neither VNNI nor AMX")
+
+
+@needs_int8
+def test_int8_stays_near_the_exact_vectors_whatever_the_batch(tiny_embedding):
+    encoder = load_matcher(tiny_embedding).sentence_encoder
+    with torch.no_grad():
+        exact, together = (encoder.encode(TEXTS, "text", Runtime(dtype)) for dtype in ("float32", "int8"))
+        alone = encoder.encode(TEXTS, "text", Runtime("int8", batch_size=1))
+    assert 0.995 < (exact * together).sum(dim=1).min() < 1 - 1e-6
+    torch.testing.assert_close(alone, together, atol=1e-3, rtol=0)
+
+
+@needs_int8
+def test_int8_is_the_default_of_new_models_only_and_is_saved_as_such(tiny_embedding, tmp_path):
+    classify = transformers.pipeline(TASK, model=tiny_embedding, device="cpu")
+    classify.save_pretrained(tmp_path)
+    assert classify.precision == transformers.pipeline(TASK, model=tmp_path, device="cpu").precision == "int8"
+    released = FIXTURES / "models" / "names-only"
+    assert transformers.pipeline(TASK, model=released).precision != "int8"
+    assert transformers.pipeline(TASK, model=released, dtype="int8", device="cpu").precision == "int8"
+
+
+def test_a_model_that_int8_would_harm_does_not_run_in_it(tiny_embedding, monkeypatch):
+    monkeypatch.setattr(int8, "RANGE_MARGIN", 0.05)
+    assert transformers.pipeline(TASK, model=tiny_embedding).precision != "int8"
+    with pytest.raises(ValueError, match="int8 needs"):
+        transformers.pipeline(TASK, model=tiny_embedding, dtype="int8")
