@@ -44,6 +44,10 @@ FILES = {
     "numerals.csv": "Code,Title\nI,Food\n01,Bread\n02,Milk\nII,Toys\n03,Dolls\n",
     "restart.csv": "Group code,Group,Item code,Item\n01,Food,01,Bread\n01,Food,02,Milk\n02,Toys,01,Dolls\n",
     "spare-word.csv": "Aisle,Row\nFood,Bread\nFood,Milk\nToys,Dolls\n",
+    "subtype.csv": 'id,label,subTypeOf,subTypes\na,Food,,"b, c"\nb,Bread,a,\nc,Milk,a,\nd,Toys,,e\ne,Dolls,d,\n',
+    "slashes.tsv": "F1\tFood / Bread\nF7\tFood / Milk\nT3\tToys / Dolls\nT4\tToys\n",
+    "lists.csv": "Path;Seen\n[Food];3\n[Food,Bread];1\n[Food,Milk];1\n[Toys];3\n[Toys,Dolls];1\n",
+    "indents.csv": "Code,Indent,Title\n01,0,Food\n,1,Bread\n01.2,1,Milk\n02,0,Toys\n02.1,1,Dolls\n",
     "networkx.json": json.dumps(
         {"nodes": [{"id": n} for n in NAMES], "edges": [{"source": NAMES[a], "target": NAMES[b]} for a, b in LINKS]}
     ),
@@ -90,6 +94,22 @@ def test_a_doubt_is_named(read, text, message, tree):
         assert shape(read(text, "t.csv")) == tree
 
 
+def test_codes_may_take_two_digits_a_level_after_the_dot(read):
+    assert (
+        shape(read("Code,Title\n01,Food\n01.01,Bread\n01.0101,Rye\n01.02,Milk\n", "t.csv")) == "Food(Bread(Rye) Milk)"
+    )
+
+
+def test_named_levels_may_stand_above_numbered_ones(read):
+    text = "Area,Term,Kind level 1,Kind level 2\nFood,,,\nFood,Bread,,\nFood,Bread,Rye,Dark\n"
+    assert shape(read(text, "t.csv")) == "Food(Bread(Rye(Dark)))"
+
+
+@pytest.mark.parametrize("cell", ["yes", "01.12", "video.example/a?b=1"])
+def test_flags_codes_and_links_are_no_examples(read, cell):
+    assert read(f"name,included\nBread,{cell}\n", "t.csv").labels == (Label("Bread", "Bread"),)
+
+
 def test_columns_can_be_asked_for(read):
     assert shape(read("Food,Toys\nBread,Dolls\nMilk,\n", "t.csv", layout="columns")) == TREE
 
@@ -116,6 +136,7 @@ def test_a_label_in_an_outline_may_read_like_a_header(read, margin):
     ("name", "text", "message"),
     [
         ("t.json", '{"Food": ["Bread",\n{}]}', "line 2: A label under 'Food' has no name"),
+        ("t.json", '[{"children": [{"name": "Rye"}]}, {"name": "Toys"}]', "A label at the top level has no name"),
         ("t.json", '{"nodes": [{"id": "a"}], "links": [{"source": "a", "target": "b"}]}', "among the nodes"),
         ("t.txt", r"{\rtf1\ansi Food\par Toys}", "rich-text .* Save it as plain text"),
     ],

@@ -72,8 +72,7 @@ def account_for(detection: Detection, entries: list[Entry], root: str | None) ->
             left_out[reason].append(line)
     if empty := left_out.get(_NO_LABEL):
         warn(f"No label was found in {len(empty):,} of the rows, such as this. Name each, or remove it.", empty[0])
-    numbered = enumerate(table.all[: table.width], start=1)
-    columns = [(column.title or f"column {number}", _role(column)) for number, column in numbered]
+    columns = [(str(column), _role(column)) for column in table.all if column.number]
     return Account(detection.layout, rows, reasons.count(""), dict(left_out), list(dict.fromkeys(columns)))
 
 

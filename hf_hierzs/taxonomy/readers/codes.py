@@ -133,6 +133,9 @@ def _tails_nest(keys: list[str]) -> bool:
     """Tell `01.11` under `01.1` (NACE) from `1.11` after `1.10` (numbered sections)."""
     known = set(keys)
     long = [(match[1], match[2]) for key in keys if (match := re.fullmatch(r"(.+\.)(\d{2,4})", key))]
+    fours = [stem + tail[:2] for stem, tail in long if len(tail) == 4]
+    if fours and known.issuperset(fours):
+        return True  # two digits a level, as in `01.0101` under `01.01`
     return all(stem + tail[:-1] in known for stem, tail in long) and any(
         tail[-1] != "0" and f"{stem}{int(tail) - 1}" not in known and f"{stem}9" not in known for stem, tail in long
     )

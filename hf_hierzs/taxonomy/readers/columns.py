@@ -23,6 +23,7 @@ class Column:
     title: str
     cells: list[str]
     typed: Sequence[Cell]
+    number: int  # its place in the table, from 1; 0 for one that detection made out
     role: str = ""
     level: int = 0  # for the roles "level" and "level id", from 1
     separator: str = ""  # for paths whose steps are not joined by arrows
@@ -31,6 +32,9 @@ class Column:
         self.header: Header = read_header(self.title)
         self.kind = self.header.kind
         self.values = set(self.cells) - {""}
+
+    def __str__(self) -> str:
+        return self.title or f"column {self.number}"
 
     @cached_property
     def sample(self) -> list[str]:
@@ -80,7 +84,7 @@ class Column:
 
     def notes(self, row: int) -> tuple[str, ...]:
         """Return the examples or exclusions in a cell. They are prose, so a comma never separates them."""
-        items = self.items(row, "" if self.has_lines else "|;")
+        items = self.items(row, "" if self.has_lines else "|" if self.has_sentences else "|;")
         if len(items) < 2 or isinstance(self.typed[row], tuple) or not _LIST_BULLET.match(items[-1]):
             return items
         # Publishers write "This class includes:" above a bulleted list.
@@ -95,10 +99,10 @@ class Columns:
         self.grid = grid
         self.lines = [row.line for row in grid.rows]
         self.language = language
-        self.width = len(grid.rows[0].cells) if grid.rows else 0  # columns past these are made out, not read
+        width = len(grid.rows[0].cells) if grid.rows else 0
         self.all = [
-            Column(title, [row.cells[i] for row in grid.rows], [row.typed[i] for row in grid.rows])
-            for i, title in enumerate([*titles, *[""] * self.width][: self.width])
+            Column(title, [row.cells[i] for row in grid.rows], [row.typed[i] for row in grid.rows], i + 1)
+            for i, title in enumerate([*titles, *[""] * width][:width])
         ]
 
     @classmethod
@@ -111,7 +115,9 @@ class Columns:
         return table
 
     def add(self, role: str, cells: Sequence[Cell]) -> None:
-        self.all.append(Column("", [cell if isinstance(cell, str) else "|".join(cell) for cell in cells], cells, role))
+        self.all.append(
+            Column("", [cell if isinstance(cell, str) else "|".join(cell) for cell in cells], cells, 0, role)
+        )
 
     @property
     def free(self) -> list[Column]:

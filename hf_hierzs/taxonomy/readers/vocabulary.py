@@ -36,7 +36,7 @@ _KINDS = {
     "schlussel uuid guid uri iri number nummer numero nr no код 代码 编码 コード",
     "name": "name preflabel title label displayname term caption heading node concept nom libelle intitule titre "
     "nombre titulo etiqueta nome bezeichnung titel naam navn namn nazwa название наименование 名称 名前 text",
-    "depth": "level tier depth lvl lv l layer ebene stufe niveau nivel livello poziom уровень",
+    "depth": "level tier depth indent lvl lv l layer ebene stufe niveau nivel livello poziom уровень",
     "rank": "category categories cat class group division section sector industry department domain area field topic "
     "theme subject segment family commodity brick type kind genre discipline intent issue reason product item aisle "
     "team queue topics "
@@ -60,7 +60,7 @@ _FALSE |= {"falsch", "faux", "falso", "falskt", "fałsz", "onwaar", "ложь"}
 _NO = {*_FALSE, "", "-", "–", "—", "null", "\\n", "none", "nan", "nat", "na", "n/a", "never", "active", "current"}
 _YES = {"1", "1.0", "true", "t", "yes", "y", "x", "ja", "oui", "sí", "si", "sim", "wahr", "vrai", "verdadero", "waar"}
 _YES |= set(_KINDS["retired"].split())
-_DATED = re.compile(r"^v?\d+[-./]\w+|\b(?:19|20)\d\d\b|^\d{8,}$")
+_DATED = re.compile(r"v?\d+(?:[-./]\w+)+(?:[ T][\d:.+Z-]+)?|(?:\w+\.?,? ){0,2}(?:19|20)\d\d|\d{8,}")
 _NO_DATE = re.compile(r"\b(?:0000|0001|9999)\b")
 _OUT_OF_USE = {*_FALSE, *_KINDS["retired"].split(), "disabled"}
 
@@ -79,7 +79,7 @@ class Header:
     number: int | None = None
     stem: tuple[str, ...] = ()
     plain: bool = False
-    size: int = 0  # in words
+    words: tuple[str, ...] = ()
 
     @property
     def is_rank(self) -> bool:
@@ -94,7 +94,7 @@ class Header:
     @property
     def is_type(self) -> bool:
         """Whether the header is like "Type" or "conceptType"."""
-        return self.stem[-1:] in (("type",), ("kind",))
+        return self.words[-1:] in (("type",), ("kind",))
 
     @property
     def is_plain_id(self) -> bool:
@@ -125,10 +125,12 @@ def read_header(header: str) -> Header:
     words = [word for word in words if not word.isdecimal()] or (["name"] if language else [])
     known = [_WORDS[word] for word in words if word in _WORDS]
     kind, preference = min(known, key=lambda found: (list(_KINDS).index(found[0]), found[1]), default=("", 0))
+    if words[:1] == ["sub"] and words[-1] == "of":  # "subTypeOf"
+        kind = "parent"
     stem = tuple(word for word in words if _WORDS.get(word, ("",))[0] not in ("id", "name", "description"))
     plain = bool(known) and all(word in _WORDS or word in _QUALIFIERS for word in words)
     return Header(
-        kind, preference + 100 * (not plain), language, numbers[-1] if numbers else None, stem, plain, len(words)
+        kind, preference + 100 * (not plain), language, numbers[-1] if numbers else None, stem, plain, tuple(words)
     )
 
 
@@ -184,7 +186,7 @@ def language_order(available: Iterable[str], wanted: str | None, required: bool 
 
 def is_flag(cell: str) -> bool:
     """Tell whether a cell is a yes, a no, a date or a version, as those of a "retired" column are."""
-    return loose(cell) in _NO or loose(cell) in _YES or _DATED.search(cell) is not None
+    return loose(cell) in _NO or loose(cell) in _YES or _DATED.fullmatch(cell) is not None
 
 
 def is_retired(kind: str, cell: str) -> bool:

@@ -31,7 +31,12 @@ def numbered_levels(table: Columns) -> list[Level]:
             groups[column.header.subs - 2].append(column)
     if len(groups) < 2 and not any(column.kind == "depth" for column in chosen):
         return []
-    return [groups[number] for number in sorted(groups)]
+    levels = [groups[number] for number in sorted(groups)]
+    # If the table starts with a row that has no first level, the top levels stand on the left under other headers.
+    starts_higher = not any(column.cells[0] for level in levels for column in level)
+    taken = [column for level in levels for column in level]
+    left = [[c] for c in table.free if c.number < levels[0][0].number and c not in taken and c.has_names]
+    return left + levels if starts_higher and not table.of_kind("parent") else levels
 
 
 def stepped_levels(table: Columns) -> list[Level]:

@@ -1,5 +1,7 @@
 """Columns that name a row's parents or children."""
 
+import re
+
 from ...messages import refusal
 from ...words import whole_number
 from ..columns import Column, Columns
@@ -13,7 +15,7 @@ def overlap(references: Column, key: Column) -> float:
     cells = [whole_number(cell) for cell, _ in pairs if cell in key.values or not means_no_parent(cell)]
     if not cells or sum(cell == own for cell, own in pairs) > len(pairs) / 2:
         return 0
-    return sum(cell in key.values or cell.split("|")[0] in key.values for cell in cells) / len(cells)
+    return sum(cell in key.values or re.split("[|;,]", cell)[0] in key.values for cell in cells) / len(cells)
 
 
 def find_link_column(table: Columns) -> None:

@@ -16,6 +16,7 @@ from .records import (
     as_table,
     check_keys,
     child_keys,
+    has_links,
     is_details,
     is_record,
     keyed,
@@ -51,7 +52,8 @@ def nested_table(items: Sequence[Any], language: str | None) -> Columns:
     table = Columns(grid, [title for title, _ in columns], language)
     for column, (_, role) in zip(table.all, columns, strict=True):
         column.role = role
-    table.width *= bool(walk.roles)  # with no records, there are no keys to account for
+        if not any(column.title in keys for keys in walk.roles):
+            column.number = 0  # it is no key of the source
     table.add("depth", walk.depths)
     return table
 
@@ -66,10 +68,11 @@ class _Walk:
         self.only_numbered: tuple[Cell, int] | None = None
 
     def node(self, node: Any, trail: Trail, line: int, record_keys: Set[Any] = frozenset()) -> None:
-        """Walk `node`. A mapping that has one of `record_keys` is a record like the one above it."""
+        """Walk `node`. Beside records with `record_keys`, a mapping with one of those, or with children, is one too."""
         line = getattr(node, "line", line)
         if isinstance(node, Mapping):
-            if is_record(node) or any(key in node and not isinstance(node[key], LISTS) for key in record_keys):
+            has_keys = any(key in node and not isinstance(node[key], LISTS) for key in record_keys)
+            if is_record(node) or has_keys or (record_keys and has_links(node)):
                 self._record(node, trail, line)
             else:
                 self._branches(node, trail, line)

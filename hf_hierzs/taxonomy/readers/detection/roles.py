@@ -3,7 +3,7 @@
 import re
 
 from ...messages import some, warn
-from ...words import mostly, whole_number
+from ...words import is_code, mostly, whole_number
 from ..codes import is_section
 from ..columns import Column, Columns
 from ..vocabulary import is_flag, read_header
@@ -14,7 +14,7 @@ _DATE = re.compile(r"20\d\d-[01]\d-[0-3]\d|[0-3]?\d(?:-|\. )[A-Z][a-zä]{2}")
 
 def check_kinds(table: Columns) -> None:
     """Correct what the headers suggest wherever the cells, or the other columns, show something else."""
-    has_names = bool(table.of_kind("name"))
+    has_names, has_ids = bool(table.of_kind("name")), bool(table.of_kind("id", "parent"))
     for column in table.of_kind("id")[1:]:
         if column.title.casefold() == "alias":
             column.kind = "synonyms"
@@ -27,15 +27,29 @@ def check_kinds(table: Columns) -> None:
             column.values = set(column.cells)
         elif column.kind == "child" and column.has_lists:
             column.kind = "children"
-        elif column.kind == "retired" and column.header.size > 1 and not all(map(is_flag, column.values)):
+        elif column.kind == "retired" and len(column.header.words) > 1 and not all(map(is_flag, column.values)):
             column.kind = "spare"  # "Deprecated names" lists names, and retires nothing
             warn(f"Ignored the column {column.title!r}. If it marks retired labels, head it 'retired'.")
         elif column.kind == "status" and "status" in column.header.stem and column.has_codes:
             column.kind = "spare"  # a status of 0 or 1 means whatever its database says
         elif column.kind == "rank" and has_names and column.is_key and all(map(is_section, column.cells)):
             column.kind = "id"
-        elif column.header.is_type and mostly(read_header(v).kind in ("rank", "depth", "name") for v in column.values):
-            column.kind = "spare" if table.of_kind("id", "parent") else column.kind  # "group", "class": no labels
+        elif (column.kind in ("examples", "exclusions") and not mostly(map(_is_note, column.sample))) or (
+            column.header.is_type and has_ids and _names_types(column)
+        ):
+            column.kind = "spare"
+
+
+def _is_note(cell: str) -> bool:
+    """Tell words that a model can read from a flag, a code or a link."""
+    is_link = "/" in cell and "." in cell and " " not in cell
+    return any(map(str.isalpha, cell)) and not (is_link or is_code(cell) or is_flag(cell))
+
+
+def _names_types(column: Column) -> bool:
+    """Tell a column like "conceptType", with cells such as "group" and "class", from a level like "Product type"."""
+    are_ranks = mostly(read_header(value).kind in ("rank", "depth", "name") for value in column.values)
+    return are_ranks or (column.kind == "name" and not column.is_key)
 
 
 def name_columns(table: Columns, key: Column | None) -> list[Column]:

@@ -5,6 +5,7 @@ from ...messages import refusal, some, two_ways, warn
 from ...words import is_code, mostly
 from ..codes import code_parents, is_serial
 from ..columns import IGNORED, Column, Columns, Detection
+from ..entries import split_cell
 from ..paths import ARROW, other_separator, steps_of
 from .levels import (
     assign_beside_levels,
@@ -64,7 +65,7 @@ def _choose_layout(table: Columns, layout: str | None) -> str:
     names = name_columns(table, key)
     if not may_be("flat") or not (key or names):
         raise refusal(
-            f"The columns {some([column.title for column in table.free], 12)} do not fit "
+            f"The columns {some(list(map(str, table.free)), 12)} do not fit "
             f"{f'the layout {layout!r}' if layout else 'any layout'}. "
             "Head them 'id', 'name' and 'parent', or 'Level 1', 'Level 2' and so on."
         )
@@ -97,11 +98,12 @@ def _assign_indented(table: Columns) -> bool:
 
 def _assign_paths(table: Columns) -> bool:
     for column in table.of_kind("path") + table.of_kind("name", "rank", "", "id"):
+        _unbracket_paths(column)
         cells = [cell for cell in column.cells if cell]
         headed = column.kind == "path"
         separator = other_separator(cells) if headed or column.is_key else ""
         # A bare slash is common in names and ids, so there it takes a header such as "Category" as well.
-        if not headed and column.kind != "rank" and (column.kind != "name" or len(separator) < 2):
+        if not headed and column.kind != "rank" and (column.kind not in ("name", "") or len(separator) < 2):
             separator = ""
         arrows = sum(bool(ARROW.search(cell)) if headed else SEPARATOR in cell for cell in cells)
         if not separator and arrows < max(1, 0 if headed else len(cells) / 3):
@@ -117,6 +119,16 @@ def _assign_paths(table: Columns) -> bool:
             column.role = "path of ids" if all(paths) and len(set(paths)) == len(paths) else "parent path"
         return True
     return False
+
+
+def _unbracket_paths(column: Column) -> None:
+    """Rewrite cells like `["A", "B"]` as paths, if the header says so or most are another row's list and one item."""
+    if not all(cell.startswith("[") and cell.endswith("]") for cell in column.cells):
+        return
+    paths = [tuple(split_cell(cell)) for cell in column.cells]
+    known = set(paths)
+    if column.kind == "path" or (len(known) == len(paths) and mostly(path[:-1] in known for path in paths if path[1:])):
+        column.kind, column.cells, column.typed = "path", list(map(SEPARATOR.join, paths)), paths
 
 
 def _ignore_types(table: Columns) -> None:
@@ -155,7 +167,8 @@ def _nest_by_design(table: Columns, key: Column, parents: dict[str, str]) -> boo
     if column := depth_column(table):
         depth = dict(zip(key.cells, map(int, column.cells), strict=True))
         top = min(depth.values())
-        return all(depth[parents[c]] < depth[c] if c in parents else depth[c] == top for c in codes)
+        agree = all(depth[parents[c]] < depth[c] if c in parents else depth[c] == top for c in codes)
+        return agree and all(key.cells)
     if is_serial(codes):
         return False
     if all(code.isdecimal() for code in codes):
@@ -191,11 +204,11 @@ def _warn_of_ignored(table: Columns, layout: str) -> None:
     """Point out ignored columns that look like parents or levels."""
     unread = [column for column in table.free if column.values]
     if layout == "flat":
-        if titles := [column.title for column in unread if column.kind in ("", "rank", "depth", "parent")]:
+        if titles := [str(column) for column in unread if column.kind in ("", "rank", "depth", "parent")]:
             warn(
                 f"Read as a flat list, without the columns {some(titles)}. If one names the parents, head it 'parent'."
             )
-    elif titles := [c.title for c in unread if _may_be_parents(table, c, layout) or _may_be_level(table, c, layout)]:
+    elif titles := [str(c) for c in unread if _may_be_parents(table, c, layout) or _may_be_level(table, c, layout)]:
         warn(
             f"Columns not read: {some(titles)}. If they are part of the hierarchy, head the levels 'Level 1', "
             "'Level 2' and so on, or a column of parents 'parent'."
