@@ -27,11 +27,11 @@ def check_kinds(table: Columns) -> None:
             column.values = set(column.cells)
         elif column.kind == "child" and column.has_lists:
             column.kind = "children"
-        elif column.kind == "retired" and len(column.header.words) > 1 and not all(map(is_flag, column.values)):
-            column.kind = "spare"  # "Deprecated names" lists names, and retires nothing
+        elif column.kind == "status" and "status" in column.header.stem:
+            column.kind = "spare" if column.has_codes else "status"  # a number means whatever its database says
+        elif column.kind in ("retired", "status") and column.header.words[1:] and not all(map(is_flag, column.values)):
+            column.kind = "spare"  # "Deprecated names" lists names, and "Active users" counts them
             warn(f"Ignored the column {column.title!r}. If it marks retired labels, head it 'retired'.")
-        elif column.kind == "status" and "status" in column.header.stem and column.has_codes:
-            column.kind = "spare"  # a status of 0 or 1 means whatever its database says
         elif column.kind == "rank" and has_names and column.is_key and all(map(is_section, column.cells)):
             column.kind = "id"
         elif (column.kind in ("examples", "exclusions") and not mostly(map(_is_note, column.sample))) or (

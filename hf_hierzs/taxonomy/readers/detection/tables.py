@@ -204,7 +204,9 @@ def _warn_of_ignored(table: Columns, layout: str) -> None:
     """Point out ignored columns that look like parents or levels."""
     unread = [column for column in table.free if column.values]
     if layout == "flat":
-        if titles := [str(column) for column in unread if column.kind in ("", "rank", "depth", "parent")]:
+        unknown = [column for column in unread if column.kind in ("", "rank", "depth", "parent")]
+        others = [column for column in unread + table.with_role("status") if column not in unknown]
+        if titles := list(map(str, unknown + [c for c in others if c.has_names and _splits_labels(table, c)])):
             warn(
                 f"Read as a flat list, without the columns {some(titles)}. If one names the parents, head it 'parent'."
             )
@@ -231,8 +233,16 @@ def _may_be_level(table: Columns, column: Column, layout: str) -> bool:
     """Where parents, codes or paths give each label its place, no other column can be a missing level."""
     if layout not in ("levels", "outline") or not column.has_names or column.kind not in ("", "rank", "spare"):
         return False
-    placing = [other.cells for other in table.all if other.level or other.role in ("id", "name", "leaf")]
-    splits_labels = len(set(zip(*placing, column.cells, strict=True))) > len(set(zip(*placing, strict=True)))
     # Beside "Level 1" and "Level 2", an unknown column with values that repeat is most likely an attribute.
     is_attribute = not column.is_key and any(other.level and other.header.number for other in table.all)
-    return column.kind == "rank" or splits_labels or (not column.kind and layout == "levels" and not is_attribute)
+    return (
+        column.kind == "rank"
+        or _splits_labels(table, column)
+        or (not column.kind and layout == "levels" and not is_attribute)
+    )
+
+
+def _splits_labels(table: Columns, column: Column) -> bool:
+    """Tell whether `column` differs between rows that are read as the same label."""
+    placing = [other.cells for other in table.all if other.level or other.role in ("id", "name", "leaf")]
+    return len(set(zip(*placing, column.cells, strict=True))) > len(set(zip(*placing, strict=True)))

@@ -1,5 +1,7 @@
 """Tables with one column per level."""
 
+from collections import Counter, defaultdict
+
 from ....files.cells import FILLERS
 from ...messages import refusal
 from ..columns import Columns, Detection
@@ -62,12 +64,21 @@ def _blanks(cells: list[str]) -> set[str]:
 
 
 def _with_unique_ids(paths: list[tuple[Steps, Steps]]) -> list[tuple[Steps, Steps]]:
-    """Join each code to those above it, as in `2.1`, if the codes start again under each parent.
+    """Join each code to those above it, as in `2.1`, if the codes start again at each level or under each parent.
 
-    A few codes with two names are slips, which are left to be refused.
+    Any other code with two names is a slip, and is left to be refused.
     """
-    named = {(code, name) for names, ids in paths for code, name in zip(ids, names, strict=True) if code}
-    if len({code for code, _ in named}) >= 0.8 * len(named):
+    firsts: dict[Steps, tuple[str, str]] = {}  # the code and name of each parent's first child
+    levels: dict[str, set[int]] = defaultdict(set)  # where each code occurs
+    for names, ids in paths:
+        for level, code in enumerate(ids):
+            if code:
+                firsts.setdefault(names[:level], (code, names[level]))
+                levels[code].add(level)
+    named = {(code, name) for names, ids in paths for code, name in zip(ids, names, strict=True)}
+    shared = {code for code, count in Counter(code for code, _ in named).items() if code and count > 1}
+    starts = Counter(code for code, _ in set(firsts.values()))
+    if not any(len(levels[code]) > 1 or starts[code] > 1 for code in shared):
         return paths
     return [
         (names, tuple(".".join(ids[:end]) if all(ids[:end]) else "" for end in range(1, len(ids) + 1)))
