@@ -75,6 +75,11 @@ def test_the_cells_decide(read, name):
         ("1 Food\n1.1 Bread\nRye\n1.2 Milk\n", "line 3: Read lines with no code", "Food(Bread(Rye) Milk)"),
         (coded("code,name,Obsolete term", "", "Loaves", "", "", ""), "Ignored the column 'Obsolete term'", TREE),
         (coded("code,name,Active users", 0, 12, 3, 0, 1), "Ignored the column 'Active users'", TREE),
+        (
+            "id,text,label\n7,it has not come,Post\n8,it came too late,Post\n9,send me a copy,Bill\n",
+            "their labels",
+            "Post Post Bill",
+        ),
         ("Topic,Status\nOrder,Open\nOrder,Lost\n", "without the columns 'Status'", "Order"),
         ("id,name,parent\na,Food,\nb,Toys,b\n", "line 3: .*its own parent: 'b'", "Food Toys"),
         ("id,name,parent\na,Food,ALL\nb,Toys,ALL\n", "parent 'ALL', which has no row, as the root", "Food Toys"),

@@ -28,6 +28,7 @@ def detect_table(table: Columns, layout: str | None) -> Detection:
     found = _choose_layout(table, layout)
     if not layout:
         _warn_of_ignored(table, found)
+        _warn_of_texts(table, found)
     return Detection(found, table)
 
 
@@ -215,6 +216,20 @@ def _warn_of_ignored(table: Columns, layout: str) -> None:
             f"Columns not read: {some(titles)}. If they are part of the hierarchy, head the levels 'Level 1', "
             "'Level 2' and so on, or a column of parents 'parent'."
         )
+
+
+def _warn_of_texts(table: Columns, layout: str) -> None:
+    """Point out a table of labelled texts, whose rows repeat their labels beside sentences that are not read."""
+    rows = zip(*(column.cells for column in table.all if column.level or column.role in ("name", "leaf")), strict=True)
+    if layout not in ("flat", "levels") or not 0 < len(set(rows)) < 0.9 * len(table.lines):
+        return
+    for column in table.all:
+        if column.role in ("", IGNORED) and column.is_key and column.has_sentences:
+            warn(
+                f"The rows look like texts to classify, such as {column.sample[0][:80]!r}, with their labels. "
+                "A taxonomy lists each category once; check that this is the right file."
+            )
+            return
 
 
 def _may_be_parents(table: Columns, column: Column, layout: str) -> bool:
