@@ -8,6 +8,7 @@ from .data.examples import read_examples, read_unseen
 from .data.frames import open_frame, with_cells
 from .data.output_columns import OutputColumns, added_cells, expected_cells
 from .data.restrictions import read_restrictions
+from .files.progress import slow_step
 from .metrics import compute_metrics
 from .metrics.suggestions import TOP, top_suggestions
 from .settings import checked_arguments
@@ -27,7 +28,7 @@ def label_table(
             raise ValueError("Give either within or within_column, not both.")
         taxonomy = _taxonomy_of(classify, arguments)
         arguments = {**arguments, "within": list(read_restrictions(table, within_column, taxonomy))}
-    cells = [added_cells(result) for result in classify(texts, **arguments)]
+    cells = [added_cells(result) for result in classify(slow_step("Labelling", "rows", texts), **arguments)]
     keys = expected_cells(classify, **unrestricted)
     return with_cells(frame, OutputColumns(table, keys, "memory"), cells)
 
@@ -56,7 +57,7 @@ def evaluate_on(
     reading: dict[str, Any] = {"text_columns": text_column, "label_column": label_column, "skip_unknown": skip_unknown}
     examples = read_examples(data, taxonomy, split=split, **reading)
     held_out = None if unseen is None else read_unseen(unseen, taxonomy)
-    results = classify(examples.texts, **(arguments | {"top_k": TOP}))
+    results = classify(slow_step("Evaluating", "texts", examples.texts), **(arguments | {"top_k": TOP}))
     return compute_metrics(
         results,
         examples.labels,

@@ -65,6 +65,19 @@ def labels(args, folder):
     print(f"\nFirst result after one of its labels changed: {timed(lambda: classify('kettle', changed))[1]:.2f} s")
 
 
+def imports(args, folder):
+    """Commands that need no model, beside the import of Transformers' pipelines. Each is the best of three runs."""
+    taxonomy = Path(__file__).parents[1] / "data" / "categories.csv"
+    heading("a new process", "seconds")
+    for title, arguments in {
+        "from transformers import pipeline": ["-c", "from transformers import pipeline"],
+        "hierzs taxonomy categories.csv": ["-m", "hf_hierzs", "taxonomy", taxonomy],
+        "hierzs --help": ["-m", "hf_hierzs", "--help"],
+    }.items():
+        run = partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True)
+        row(title, f"{min(timed(run)[1] for _ in range(3)):.2f}")
+
+
 def start(args, folder):
     google = args.data / "taxonomies" / "google-with-ids.txt"
     words, rng = sorted({word for name in Taxonomy.load(google).names for word in name.split()}), random.Random(0)
@@ -101,7 +114,7 @@ def cooccurrence(args, folder):
     print(f"\nCo-occurrence initialisation of 5,000 labels from 100,000 texts: {seconds:.0f} s")
 
 
-PARTS = {part.__name__: part for part in (labels, start, rows, cooccurrence)}
+PARTS = {part.__name__: part for part in (labels, imports, start, rows, cooccurrence)}
 
 if __name__ == "__main__":
     args = parser(__doc__, PARTS).parse_args()

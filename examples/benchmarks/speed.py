@@ -5,7 +5,13 @@
 Run it on a quiet machine. Times cover everything from strings to labels, after one call to warm up.
 """
 
+import json
+import os
+import sys
+from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from unittest import mock
 
 import torch
@@ -14,6 +20,7 @@ from other_engines import ENGINES
 from sentence_transformers import SentenceTransformer
 from transformers import AutoConfig, AutoTokenizer, pipeline
 
+from hf_hierzs import fit
 from hf_hierzs.models.encoders import token_encoder
 from hf_hierzs.models.encoders.runtime import fastest_dtype
 
@@ -53,34 +60,70 @@ def nearest_leaf(model, corpus, batch_size):
     return nearest
 
 
+# Runs in a checkout of another release, and answers each line of JSON with one.
+OTHER_RELEASE = """
+import json, sys, hf_hierzs, transformers
+classify = transformers.pipeline(sys.argv[1], model=sys.argv[2], taxonomy=sys.argv[3])
+for line in sys.stdin:
+    print(json.dumps(classify(json.loads(line))), flush=True)
+"""
+
+
+@contextmanager
+def other_release(checkout, corpus):
+    """Yield the default pipeline of the package in `checkout`, which runs in a process of its own."""
+    command = [sys.executable, "-c", OTHER_RELEASE, TASK, MODEL, (corpus.folder / "taxonomy.json").resolve()]
+    environment = os.environ | {"PYTHONPATH": str(checkout.resolve())}
+    with Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True, cwd=checkout, env=environment) as process:
+
+        def classify(texts):
+            print(json.dumps(texts), file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())
+
+        yield classify
+
+
 def embedding(args):
     peers = {dtype: SentenceTransformer(MODEL).to(dtype) for dtype in (torch.float32, FASTEST)}
-    for name, size in (("wos", 400), ("amazon", 1000)):
+    for name, size in (("wos", 240), ("amazon", 800), ("clinc", 4000)):
         corpus = Corpus(args.data, name)
         rows, lengths = shortened(corpus.rows("test", size), MODEL, 254)
-        ours = partial(pipeline, TASK, model=MODEL, taxonomy=corpus.taxonomy)
+        ours = pipeline(TASK, model=MODEL, taxonomy=corpus.taxonomy)
         contenders = {"sentence-transformers, defaults": nearest_leaf(peers[torch.float32], corpus, 32)}
-        for n in (4, 8, 16):
+        for n in (4, 16, 64):
             contenders[f"sentence-transformers, {FASTEST}, batches of {n}"] = nearest_leaf(peers[FASTEST], corpus, n)
-        contenders["hf_hierzs, defaults"] = ours()
-        if torch.float32 != FASTEST:
-            contenders["hf_hierzs, float32"] = ours(dtype="float32")
-        raced(contenders, texts_of(corpus.rows("validation", 30)), 1)
-        results, seconds = raced(contenders | {"limit": matrix_products}, texts_of(rows), 4)
+        contenders[f"hf_hierzs, defaults ({ours.precision})"] = ours
+        contenders["hf_hierzs, fitted on 300 rows"] = fit(ours, train=corpus.rows("train")[:300])
+        if ours.precision == "int8":
+            contenders[f"hf_hierzs, {FASTEST}"] = partial(ours, dtype=FASTEST)
+        with ExitStack() as stack:
+            if args.against:
+                contenders[f"hf_hierzs in {args.against.name}"] = stack.enter_context(
+                    other_release(args.against, corpus)
+                )
+            raced(contenders, texts_of(corpus.rows("validation", 30)), 1)
+            results, seconds = raced(contenders | {"limit": matrix_products}, texts_of(rows), 4)
         rate = sum(results["limit"]) / seconds["limit"]
         least = operations(AutoConfig.from_pretrained(MODEL), lengths) / rate
         print(f"\n{sum(lengths) / size:.0f} tokens a text; {rate / 1e9:.0f} GFLOP/s allow {size / least:.0f} a second")
-        heading(f"{size} {name} texts", "texts a second", "ratio", "share of the limit", "Example-F1")
+        heading(f"{size} {name} texts", "texts a second", "ratio", f"share of the {FASTEST} limit", "Example-F1")
         first = next(iter(seconds.values()))
         for title in contenders:
             took = seconds[title]
-            row(
-                title,
-                f"{size / took:.0f}",
-                f"{first / took:.2f}",
-                f"{least / took:.0%}",
-                corpus.f1(results[title], rows),
-            )
+            speed = f"{size / took:.0f}", f"{first / took:.2f}", f"{least / took:.0%}"
+            row(title, *speed, corpus.f1(results[title], rows))
+
+
+def int8(args):
+    """What int8 costs in accuracy, with names only, on whole test splits."""
+    classify = pipeline(TASK, model=MODEL)
+    heading("corpus", "leaf accuracy in float32", "change in int8", "Example-F1 in float32", "change in int8")
+    for name in ("wos", "amazon", "debtags", "clinc", "banking", "gpc", "jobs", "polish"):
+        corpus = Corpus(args.data, name)
+        evaluate = partial(classify.evaluate, corpus.rows("test"), taxonomy=corpus.taxonomy)
+        exact, rounded = evaluate(dtype="float32"), evaluate(dtype="int8")
+        cells = [(exact[key], f"{rounded[key] - exact[key]:+.4f}") for key in ("leaf_accuracy", "example_f1")]
+        row(name, *cells[0], *cells[1])
 
 
 def engines(args):
@@ -90,7 +133,9 @@ def engines(args):
     contenders, setup = {}, {}
     for title, build in ENGINES.items():
         with mock.patch.object(token_encoder, "build_engine", build):
-            contenders[title] = pipeline(TASK, model=MODEL, taxonomy=corpus.taxonomy, return_all_scores=True)
+            contenders[title] = pipeline(
+                TASK, model=MODEL, taxonomy=corpus.taxonomy, return_all_scores=True, dtype=FASTEST
+            )
             _, setup[title] = timed(partial(contenders[title], texts_of(corpus.rows("validation", 30))))
     results, seconds = raced(contenders, texts_of(rows), 4)
     heading(f"{size} amazon texts", "seconds to set up", "texts a second", "ratio", "Example-F1", "largest drift")
@@ -134,10 +179,11 @@ def nli(args):
             row(title, took / len(texts), f"{first / took:.1f}", corpus.f1(results[title], rows))
 
 
-PARTS = {part.__name__: part for part in (embedding, engines, nli)}
+PARTS = {part.__name__: part for part in (embedding, int8, engines, nli)}
 
 if __name__ == "__main__":
     arguments = parser(__doc__, PARTS)
+    arguments.add_argument("--against", type=Path, help="a checkout of another release, to race as well")
     arguments.add_argument("--nli", default=NLI_MODEL)
     arguments.add_argument("--sample", type=int, default=16, help="texts a corpus for the NLI model")
     args = arguments.parse_args()

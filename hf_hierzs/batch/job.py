@@ -19,6 +19,7 @@ from ..data.restrictions import read_restrictions
 from ..files import Table, read_table, write_table
 from ..files.atomic import StrPath, check_writable, remove_leftovers
 from ..files.names import find_column
+from ..files.progress import slow_step
 from ..files.rows import TableRow
 from ..files.writing import check_xlsx_row, output_format, write_text_table
 from .chunks import RestrictedText, classify_in_chunks
@@ -70,7 +71,7 @@ class Job:
         self.table, self.text_columns, self.summary = table, text_columns, Summary()
         self._path, self._format, self._digest = path, format, _digest(path)
         self.num_rows = 0
-        for row in table.rows():
+        for row in slow_step(f"Checking {table.name}", "rows", table.rows()):
             self.num_rows += 1
             if format == "xlsx":
                 check_xlsx_row(self.num_rows, row.values, f"{table.name}, {row.place}")

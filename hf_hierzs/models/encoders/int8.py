@@ -30,6 +30,8 @@ GELU_MINIMUM = -0.17
 GELU_ZERO = 16
 MIDDLE = 128
 
+TensorPair = tuple[torch.Tensor, torch.Tensor]
+
 
 def quantized_encoder(backbone: PreTrainedModel, dtype: torch.dtype, calibration: dict[str, torch.Tensor]) -> FusedBert:
     """Return a fused encoder that computes the rest in `dtype`. `calibration` are the inputs of `CALIBRATION_TEXTS`."""
@@ -42,9 +44,9 @@ def quantized_encoder(backbone: PreTrainedModel, dtype: torch.dtype, calibration
 
     encoder = FusedBert(backbone, dtype, first_token=False)
     for layer, measured in zip(encoder.layers, measuring.layers, strict=True):
-        layer.qkv = _FixedScaleLinear(*layer.qkv.source, *measured.qkv.range, RANGE_MARGIN, dtype)
-        layer.mix = _FixedScaleLinear(*layer.mix.source, *measured.mix.range, ATTENTION_RANGE_MARGIN, dtype)
-        layer.up = _FixedScaleLinear(*layer.up.source, *measured.up.range, RANGE_MARGIN, torch.float32)
+        layer.qkv = _FixedScaleLinear(layer.qkv.source, measured.qkv.range, RANGE_MARGIN, dtype)
+        layer.mix = _FixedScaleLinear(layer.mix.source, measured.mix.range, ATTENTION_RANGE_MARGIN, dtype)
+        layer.up = _FixedScaleLinear(layer.up.source, measured.up.range, RANGE_MARGIN, torch.float32)
         layer.down = _TokenScaleLinear(*layer.down.source)
     return encoder
 
@@ -87,15 +89,9 @@ class _FixedScaleLinear:
     SmoothQuant (Xiao et al. 2023).
     """
 
-    def __init__(
-        self,
-        weight: torch.Tensor,
-        bias: torch.Tensor,
-        low: torch.Tensor,
-        high: torch.Tensor,
-        margin: float,
-        dtype: torch.dtype,
-    ) -> None:
+    def __init__(self, source: TensorPair, input_range: TensorPair, margin: float, dtype: torch.dtype) -> None:
+        weight, bias = source
+        low, high = input_range
         centre = (high + low) / 2
         radius = (high - low) / 2
         radius = radius.clamp(min=radius.median())

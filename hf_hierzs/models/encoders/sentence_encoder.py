@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import torch
 
+from ...files.progress import slow_step
 from ..lora import adapter_state
 from . import phrase_store
 from .pooling import Pooling
@@ -16,6 +17,7 @@ from .token_encoder import Reduce, TokenEncoder
 from .tokens import Framed
 
 MAX_CACHED_PHRASES = 200_000
+PHRASES_AT_ONCE = 1024
 
 Side = Literal["text", "label"]
 """Picks the checkpoint's prompt."""
@@ -76,15 +78,23 @@ class SentenceEncoder:
 
     def _stored_or_encoded(self, phrases: list[str], runtime: Runtime) -> torch.Tensor:
         if not (runtime.stores_labels and phrase_store.is_wanted(phrases)):
-            return self.encode(phrases, "label", runtime)
+            return self._encode_with_progress(phrases, runtime)
 
         def encode(missing: list[str]) -> torch.Tensor:
             # An engine has its own copy of the weights, and `refresh` can miss an edit that the hash sees.
             self.cache.forget("engines")
-            return self.encode(missing, "label", runtime)
+            return self._encode_with_progress(missing, runtime)
 
         vectors = phrase_store.encode_missing(self._content_hash(runtime), phrases, encode)
         return torch.stack(vectors).to(self.token_encoder.device)
+
+    def _encode_with_progress(self, phrases: list[str], runtime: Runtime) -> torch.Tensor:
+        vectors = []
+        with slow_step("Encoding labels", "phrases", total=len(phrases)) as bar:
+            for start in range(0, len(phrases), PHRASES_AT_ONCE):
+                vectors.append(self.encode(phrases[start : start + PHRASES_AT_ONCE], "label", runtime))
+                bar.update(len(vectors[-1]))
+        return torch.cat(vectors)
 
     def _content_hash(self, runtime: Runtime) -> str:
         """Hash all that decides a label phrase's vector."""

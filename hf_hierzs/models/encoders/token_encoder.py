@@ -86,7 +86,7 @@ class TokenEncoder:
 
     def _engine(self, dtype: torch.dtype) -> Any:
         if dtype == torch.int8:
-            build = partial(build_int8_engine, self.backbone, self.tokens)
+            build: Callable[[], Any] = partial(build_int8_engine, self.backbone, self.tokens)
         else:
             build = partial(build_engine, self.backbone, self.output, self.tokens, dtype)
         return self.cache.get("engines", dtype, build, keep=3)

@@ -57,3 +57,12 @@ def test_other_calls_go_on_while_one_thread_encodes_new_labels(tiny_embedding, m
         assert classify("wine", ["Cake"], threshold=0)["labels"] == ["Cake"]
         assert not slow.done()
         release.set()
+
+
+def test_encoding_labels_shows_progress_once_it_is_slow(tiny_embedding, monkeypatch, capsys):
+    classify = transformers.pipeline(TASK, model=tiny_embedding)
+    classify("wine", ["Cake"])
+    assert "Encoding labels" not in capsys.readouterr().err
+    monkeypatch.setattr("hf_hierzs.files.progress.QUIET_SECONDS", 0)
+    classify("wine", ["Bread"])
+    assert "Encoding labels" in capsys.readouterr().err
