@@ -32,8 +32,10 @@ def run(args: argparse.Namespace) -> None:
     check_free(args.output, taxonomy)
     classify = None if taxonomy else options.build_pipeline(args, None)
     taxonomy = taxonomy or (classify and classify.taxonomy)
-    data = {name: _read(args, name, taxonomy) for name in ("train", "validation", "unlabeled")}
-    fitted = fit(classify or options.build_pipeline(args, taxonomy), **data, target_precision=args.target_precision)
+    train, validation, unlabeled = (_read(args, name, taxonomy) for name in ("train", "validation", "unlabeled"))
+    fitted = fit(
+        classify or options.build_pipeline(args, taxonomy), train, validation, unlabeled, args.target_precision
+    )
     fitted.save_pretrained(args.output)
     print(f"Saved to {args.output}. Use it with --model {args.output}", file=sys.stderr)
 

@@ -5,7 +5,7 @@ import numbers
 import os
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -28,12 +28,16 @@ _MARKED = "marked labels"
 class Examples:
     """Texts ("" for a blank one) and, if known, each one's label ids with their ancestors.
 
-    `skipped` are the positions in the source, from 0, of the rows left out for an unknown label.
+    `skipped` are the positions in the source, from 0, of the rows left out for an unknown label. `blank` are the
+    positions in `texts` of the rows whose label cell is blank, as opposed to an empty list. `places` name the labelled
+    rows in messages.
     """
 
     texts: list[str]
     labels: list[list[str]] | None = None
     skipped: tuple[int, ...] = ()
+    blank: tuple[int, ...] = field(default=(), compare=False)
+    places: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -60,8 +64,7 @@ def read_examples(
     place, unless `skip_unknown` leaves out the rows with unknown labels.
     """
     if isinstance(source, Examples):
-        source = {"text": source.texts} | ({} if source.labels is None else {"labels": source.labels})
-        text_columns = label_column = None
+        return _read_again(source, taxonomy, labeled, skip_unknown)
     expected = [*as_names(text_columns), *as_names(label_column)]
     table = open_source(source, split, sheet=sheet, encoding=encoding, delimiter=delimiter, expected=expected)
     if next(table.rows(), None) is None:
@@ -104,6 +107,15 @@ def read_texts(source: Any) -> list[str]:
     return [input_text(text) for text in read_examples(source, split="train", labeled=False).texts]
 
 
+def _read_again(examples: Examples, taxonomy: Taxonomy | None, labeled: bool | None, skip_unknown: bool) -> Examples:
+    columns: dict[str, list[Any]] = {"text": examples.texts}
+    if examples.labels is not None:
+        blank = set(examples.blank)
+        columns["labels"] = [None if row in blank else labels for row, labels in enumerate(examples.labels)]
+    again = read_examples(columns, taxonomy, labeled=labeled, skip_unknown=skip_unknown)
+    return replace(again, places=examples.places) if len(examples.places) == len(again) else again
+
+
 def _read_labeled(
     table: Table, text_columns: list[str], label_columns: list[str], taxonomy: Taxonomy | None, skip_unknown: bool
 ) -> Examples:
@@ -112,7 +124,10 @@ def _read_labeled(
         if taxonomy is not None and column not in table.class_names:
             first = [row.values.get(column) for row in islice(table.rows(), 1000)]
             check_spelling(first, taxonomy, f"The column {column!r} of {table.name}")
-    texts, labels, skipped, first_unknown, not_paths = [], [], [], "", []
+    texts: list[str] = []
+    labels, skipped, first_unknown, not_paths = [], [], "", []
+    blank, places = [], []
+    is_missing = is_blank if reader is None else reader.is_missing
     for position, row in enumerate(table.checked_rows()):
         try:
             cells = [_named(row.values.get(column), table.class_names.get(column)) for column in label_columns]
@@ -132,6 +147,9 @@ def _read_labeled(
             if reader:
                 reader.hints = False  # only the first is shown
             continue
+        if not ids and all(map(is_missing, cells)):
+            blank.append(len(texts))
+        places.append(row.place)
         texts.append(text_of(row.values, text_columns))
         labels.append(ids)
     if not texts:
@@ -146,7 +164,7 @@ def _read_labeled(
             f"{listed(label_columns)} do not spell one path, so each was read as a label of its own.",
             stacklevel=3,
         )
-    return Examples(texts, labels, tuple(skipped))
+    return Examples(texts, labels, tuple(skipped), tuple(blank), tuple(places))
 
 
 def _named(cell: Any, names: list[str] | None) -> Any:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from ..models import Link
-from ..scoring.decoding import DEFAULT_ROLLBACK_THRESHOLD, Threshold, decode, paths
+from ..models import Link, Settings
+from ..scoring.decoding import DEFAULT_ROLLBACK_THRESHOLD, Threshold, decode, decode_as, paths
 from ..taxonomy import Taxonomy
 
 ROLLBACK_GRID = (0.0, 0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
+DEFAULTS = Settings()
 
 
 def example_f1(chosen: np.ndarray, gold: np.ndarray) -> np.ndarray:
@@ -20,11 +21,14 @@ def example_f1(chosen: np.ndarray, gold: np.ndarray) -> np.ndarray:
     return np.where(sizes > 0, 2 * (chosen & gold).sum(axis=1) / np.maximum(sizes, 1), 1)
 
 
-def tune_thresholds(scores: np.ndarray, gold: np.ndarray, taxonomy: Taxonomy) -> dict[str, Any]:
+def tune_thresholds(
+    scores: np.ndarray, gold: np.ndarray, taxonomy: Taxonomy, settings: Settings = DEFAULTS
+) -> dict[str, Any]:
     """Return the `threshold` and per-level `rollback_thresholds` with the best Example-F1 under rollback."""
 
     def quality(threshold: Threshold, floors: list[float]) -> np.ndarray:
-        return example_f1(decode(scores, taxonomy, threshold=threshold, rollback_thresholds=floors), gold)
+        trial = settings.updated(threshold=threshold, rollback_thresholds=floors, decoding="rollback")
+        return example_f1(decode_as(trial, scores, taxonomy), gold)
 
     floors = [DEFAULT_ROLLBACK_THRESHOLD] * max(taxonomy.depth - 1, 1)
     threshold: Threshold = "auto"
@@ -52,7 +56,7 @@ def _cuts(scores: np.ndarray, gold: np.ndarray, count: int) -> list[float]:
 
 
 def precision_threshold(
-    scores: np.ndarray, gold: np.ndarray, taxonomy: Taxonomy, target: float, **decoding: Any
+    scores: np.ndarray, gold: np.ndarray, taxonomy: Taxonomy, target: float, settings: Settings = DEFAULTS
 ) -> float | None:
     """Return the lowest threshold at which the paths, and the labels, are right at least `target` of the time.
 
@@ -61,7 +65,7 @@ def precision_threshold(
     """
     candidates = np.sort(scores[scores > 0])[::-1][: 2 * int(gold.sum())]
     for cut in np.unique(candidates[np.linspace(0, len(candidates) - 1, min(len(candidates), 80)).astype(int)]):
-        chosen = decode(scores, taxonomy, threshold=cut, **decoding)
+        chosen = decode_as(settings.updated(threshold=float(cut)), scores, taxonomy)
         answered = np.flatnonzero(chosen.any(axis=1))
         margin = (target * (1 - target) / max(len(answered), 1)) ** 0.5
         if len(answered) and gold[chosen].mean() >= target + margin:

@@ -56,6 +56,13 @@ class WeightCache:
         with self._lock:
             self._groups.pop(group, None)
 
+    def share(self, group: str, other: "WeightCache") -> None:
+        """Take over a group of `other`, whose values hold for these weights too."""
+        with other._lock:
+            entries = OrderedDict(other._groups.get(group, ()))
+        with self._lock:
+            self._groups[group] = entries
+
     def get(self, group: str, key: Hashable, make: Callable[[], T], keep: int = 4) -> T:
         """Return the value under `key`, made if need be. A group holds the `keep` values that were last used."""
         with self._lock:

@@ -105,6 +105,11 @@ def _saved_facts(model: SavedModel) -> dict[str, Any]:
             facts[name] = getattr(settings, name)
     if model.learned is not None:
         facts["labels with weights of their own"] = len(model.learned)
+    if len(model.weights.get("correction.answers.keys", ())):
+        facts["made from single examples"] = (
+            "a hash of each labelled text with its labels, vectors of such texts, and weights of their hashed "
+            "character n-grams. No text is saved, but these can confirm a guessed one and may reveal parts of it."
+        )
     if model.reranker is not None:
         facts["reranker"] = model.reranker.settings.base_model or model.reranker.kind
     return facts

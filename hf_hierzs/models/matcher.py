@@ -153,6 +153,10 @@ class Matcher(PreTrainedModel):
         view.reranker = reranker
         return view
 
+    def has_answer_for(self, text: str) -> bool:
+        """Say whether the model was given this very text with its labels, and so needs not read it."""
+        return False
+
     def as_reranker(self) -> Self:
         """Return the model as it gives a second opinion."""
         return self

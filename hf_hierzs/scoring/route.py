@@ -144,6 +144,7 @@ def _unscored(matcher: Matcher, texts: Sequence[str], settings: Settings) -> dic
     if settings.rejects_unreadable:
         # All unknown words are the same token, so such a text would match any label that is as unreadable.
         unreadable = [i for i, is_unreadable in enumerate(matcher.tokens.unreadable(texts)) if is_unreadable]
+        unreadable = [i for i in unreadable if not matcher.has_answer_for(texts[i])]
         reasons |= dict.fromkeys(unreadable, "unreadable")
         if any(character.isalpha() for i in unreadable for character in texts[i]):
             warnings.warn(f"The model cannot read some texts, which get no label. {MULTILINGUAL_ADVICE}", stacklevel=2)

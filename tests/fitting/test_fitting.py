@@ -2,6 +2,7 @@ import random
 
 import pytest
 import torch
+from released.cases import EXACT, EXAMPLES, FIXTURES
 from transformers import pipeline
 
 from hf_hierzs import Taxonomy, fit
@@ -58,10 +59,94 @@ def test_a_result_does_not_depend_on_the_other_texts(fitted):
     assert fitted(texts)[3]["all_scores"] == pytest.approx(fitted(texts[3])["all_scores"], abs=1e-5)
 
 
-def test_one_example_is_enough_and_fitting_again_keeps_what_was_learned(classify, fitted):
-    row = examples(1)[1]
-    assert fit(classify, train=[row])(row["text"])["all_scores"].keys() == classify("wine")["all_scores"].keys()
-    assert accuracy(fit(fitted, train=[row]), examples(10, seed=1)) > 0.85
+def test_one_example_moves_texts_like_it(classify):
+    before = classify("grapes grapes wine")["all_scores"]["B > Three"]
+    after = fit(classify, train=[("wine grapes grapes", ["Three"])])("grapes grapes wine")["all_scores"]["B > Three"]
+    assert after > 2 * before
+
+
+def test_fitting_again_takes_a_correction_and_keeps_what_was_learned(fitted):
+    assert best(fitted, [{"text": "wine grapes"}]) == ["A > Two"]
+    again = fit(fitted, train=[("wine grapes", ["Three"])])
+    assert best(again, [{"text": "wine grapes"}]) == ["B > Three"]
+    assert accuracy(again, examples(10, seed=1)) > 0.85
+    assert best(fit(again, train=[("Wine grapes", ["One"])]), [{"text": "wine grapes"}]) == ["A > One"]
+
+
+def test_rows_that_were_learned_before_change_nothing(fitted):
+    weights = fit(fitted, train=examples(8)).model.state_dict()
+    assert all(torch.equal(tensor, weights[name]) for name, tensor in fitted.model.state_dict().items())
+
+
+@pytest.mark.parametrize("link", ["softmax", "sigmoid"])
+def test_a_labelled_text_gets_its_labels_back_whatever_its_case_and_spacing(classify, link):
+    odd = [("cake and bread", ["Three", "Two"]), ("wine and grapes", ["B"]), ("fish and rice", []), ("熊猫", ["One"])]
+    model = classify.model.viewed_with(classify.model.settings.updated(link=link), classify.taxonomy, None)
+    fitted = fit(pipeline(TASK, model=model), train=[*examples(8), *({"text": t, "labels": g} for t, g in odd)])
+    results = fitted([" CAKE and\tbread ", "bread cake the bread", "Wine  and Grapes", "Fish and rice", "熊猫"])
+    del results[1]
+    assert [sorted(result["labels"]) for result in results] == [
+        ["A", "A > Two", "B", "B > Three"],
+        ["B"],
+        [],
+        ["A", "A > One"],
+    ]
+
+
+def test_rows_that_disagree_are_named_and_the_commonest_answer_wins(classify):
+    rows = [("wine", ["One"]), ("cake", ["Two"]), ("Wine ", ["Three"]), ("cake", ["Two"]), ("cake", ["One"])]
+    with pytest.warns(UserWarning, match=r"row 1 \(One\) and row 3 \(Three\) .* row 3 was kept.* rows: 2"):
+        fitted = fit(classify, train=rows)
+    assert best(fitted, [{"text": "wine"}, {"text": "cake"}]) == ["B > Three", "A > Two"]
+
+
+def test_a_blank_cell_is_left_out_and_an_empty_list_teaches_none(classify, tmp_path):
+    rows = [f"{row['text']},{row['labels'][0]}" for row in examples(8)]
+    (tmp_path / "rows.csv").write_text("\n".join(["note,kind", "cake bread,", "wine wine cheese,[]", *rows]))
+    with pytest.warns(UserWarning, match=r"blank in 1 of the rows of train \(the first is line 2\).*not labelled yet"):
+        fitted = fit(classify, train=tmp_path / "rows.csv", text_column="note", label_column="kind")
+    assert best(fitted, [{"text": "cake bread"}, {"text": "wine wine cheese"}]) == ["A > One", None]
+
+
+def test_unknown_labels_can_be_skipped(classify):
+    with pytest.warns(UserWarning, match="Skipped 1"):
+        fitted = fit(classify, train=[("wine", ["Nine"]), ("cake", ["Two"])], skip_unknown=True)
+    assert best(fitted, [{"text": "cake"}]) == ["A > Two"]
+
+
+def test_spelling_tells_apart_what_the_encoder_cannot(classify):
+    rng, scripts = random.Random(0), {"A > One": "甲乙丙", "B > Three": "子丑寅"}
+    rows = [{"text": "".join(rng.choices(s, k=12)), "labels": [label]} for label, s in list(scripts.items()) * 30]
+    assert accuracy(fit(classify, train=rows[:40]), rows[40:]) > 0.9
+
+
+def test_many_examples_are_learned_block_by_block(classify, monkeypatch):
+    monkeypatch.setattr("hf_hierzs.fitting.learning.MAX_BLOCK_SCORES", 10 * len(classify.taxonomy))
+    monkeypatch.setattr("hf_hierzs.fitting.examples.MAX_KEPT_EXAMPLES", 12)
+    rows = sorted(examples(12), key=lambda row: row["labels"])
+    fitted = fit(classify, train=rows, unlabeled=[row["text"] for row in rows])
+    assert accuracy(fitted, examples(10, seed=1)) > 0.9
+    assert fitted.model.correction.example_labels.unique(return_counts=True)[1].tolist() == [3, 3, 3, 3]
+
+
+def test_a_model_fitted_in_format_1_keeps_what_it_learned(tmp_path):
+    released = pipeline(TASK, model=FIXTURES / "models" / "examples", **EXACT)
+    texts = [row["text"] for row in EXAMPLES]
+    again = fit(released, train=[("a history of cheese", ["museum"])])
+    again.save_pretrained(tmp_path)
+    again = pipeline(TASK, model=tmp_path, **EXACT)
+    assert best(again, [{"text": "a history of cheese"}]) == ["museum"]
+    agreeing = sum(
+        a["paths"][0]["ids"] == b["paths"][0]["ids"] for a, b in zip(again(texts), released(texts), strict=True)
+    )
+    assert agreeing >= 0.9 * len(texts)
+
+
+def test_the_card_says_what_is_made_from_single_examples(classify, fitted, tmp_path):
+    fitted.save_pretrained(tmp_path / "examples")
+    fit(classify, unlabeled=["wine", "cake"]).save_pretrained(tmp_path / "unlabeled")
+    assert "a hash of each labelled text" in (tmp_path / "examples" / "README.md").read_text()
+    assert "hash" not in (tmp_path / "unlabeled" / "README.md").read_text()
 
 
 def test_what_was_learned_follows_moved_and_renamed_labels(fitted):
@@ -200,11 +285,13 @@ def test_a_reranker_left_by_an_interrupted_save_is_replaced(tiny_embedding, tiny
     assert pipeline(TASK, model=tmp_path).model.reranker is not None
 
 
-def test_validation_data_turns_down_a_reranker_that_knows_nothing(fitted, tiny_nli):
-    noisy = pipeline(
-        TASK, model=fitted.model.viewed_with(fitted.model.settings.updated(reranker_weight=50), None, None)
-    )
-    noisy = pipeline(TASK, model=noisy.model, taxonomy=TAXONOMY, reranker=tiny_nli)
-    tuned = fit(noisy, validation=examples(10, seed=2))
-    assert tuned.model.reranker is not None and tuned.model.settings.reranker_weight <= 1
-    assert accuracy(tuned, examples(10, seed=1)) > 0.9
+@pytest.mark.parametrize("is_right", [True, False])
+def test_validation_data_weighs_a_reranker_by_what_it_knows(classify, is_right):
+    labels = list(CUES)
+    mistaken = dict(zip(labels, labels[1:] + labels[:1], strict=True))
+    wrong_rows = [{"text": row["text"], "labels": [mistaken[row["labels"][0]]]} for row in examples(8)]
+    reranker = fit(classify, train=examples(8) if is_right else wrong_rows).model
+    first = fit(classify, train=examples(4, seed=5, wrong=0.6)).model
+    tuned = fit(pipeline(TASK, model=first, reranker=reranker, dtype="float32"), validation=examples(10, seed=2))
+    weight = tuned.model.settings.reranker_weight
+    assert weight >= 0.5 if is_right else weight == 0

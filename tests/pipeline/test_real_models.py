@@ -52,13 +52,16 @@ def test_support_tickets(classify, text, expected):
 
 
 def test_examples_with_one_path_each_keep_only_clear_changes_of_subject(classify):
-    examples = [("Please send my money back", ["Refund"]), ("I cannot log in", ["Password reset"])] * 15
+    examples = [(f"Please send my {n} euros back", ["Refund"]) for n in range(15)]
+    examples += [(f"I cannot log in since {n} o'clock", ["Password reset"]) for n in range(15)]
     fitted = fit(classify, train=examples)
     assert fitted.model.recipe.topic_margin > classify.model.recipe.topic_margin
     both = "I forgot my password and cannot sign in. Also, I was charged twice and want a refund."
     assert sorted(ends(fitted(both))) == ["Account > Password reset", "Billing > Refund"]
     assert (
-        fit(fitted, train=[*examples, *[(both, ["Refund", "Password reset"])] * 3]).model.recipe
+        fit(
+            fitted, train=[*examples, *[(f"{both} ({n})", ["Refund", "Password reset"]) for n in range(3)]]
+        ).model.recipe
         == classify.model.recipe
     )
 

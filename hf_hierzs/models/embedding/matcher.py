@@ -1,8 +1,8 @@
 """The default matcher: one pass over the text, compared with cached label vectors."""
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -20,9 +20,12 @@ from ..encoders.sentence_encoder import SentenceEncoder, Side
 from ..matcher import Logits, PairScorer, scorer_by_labels
 from ..saved_settings import NEW_MODEL_SETTINGS, Link, Settings
 from . import format_1
-from .adapter import Adapter, Evidence, hashed_counts
+from .answers import text_keys
+from .correction import Correction
+from .evidence import Evidence
 from .label_vectors import label_vectors
 from .mentions import mentions_of
+from .moves import NO_LABEL
 from .passages import Passage, Splitter
 from .probes import PROBES, cosine_scale
 from .recipe import Recipe
@@ -32,10 +35,11 @@ SOFTMAX = Link("softmax", draws=1.3)
 # Judged alone, a label needs a far higher similarity than the best of many does.
 SIGMOID_BIAS = -4.0
 ALL_LABELS = slice(None)
+TEXTS_BETWEEN_REPORTS = 512
 
 
 class EmbeddingMatcher(BackboneMatcher):
-    """Holds a sentence encoder, the `Recipe` that turns its similarities into logits, and any fitted `Adapter`."""
+    """Holds a sentence encoder, the `Recipe` that turns its similarities into logits, and any fitted `Correction`."""
 
     kind = "embedding"
     training_defaults: ClassVar[dict[str, Any]] = {
@@ -58,7 +62,8 @@ class EmbeddingMatcher(BackboneMatcher):
         self.sentence_encoder = SentenceEncoder(self.token_encoder, self.options)
         self.sentence_pooling = self.sentence_encoder.pooling  # so that its weights are saved, moved and trained
         self.logit_head = nn.ParameterDict({"log_gain": torch.zeros(()), "bias": torch.zeros(())})
-        self.adapter = Adapter(*self.options["adapter"]) if self.options.get("adapter") else None
+        self.adapter = format_1.Adapter(*self.options["adapter"]) if self.options.get("adapter") else None
+        self.correction = Correction(**self.options["correction"]) if self.options.get("correction") else None
 
     @classmethod
     def from_checkpoint(cls, checkpoint: Checkpoint) -> Self:  # type: ignore[override]
@@ -77,7 +82,7 @@ class EmbeddingMatcher(BackboneMatcher):
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe(**(format_1.IMPLIED_NUMBERS | self.options["recipe"]))
+        return Recipe.from_saved(format_1.IMPLIED_NUMBERS | self.options["recipe"])
 
     def logits(
         self,
@@ -87,22 +92,40 @@ class EmbeddingMatcher(BackboneMatcher):
         runtime: Runtime,
         wanted: np.ndarray | None = None,
     ) -> Logits:
-        evidence, topics = self.evidence(texts, taxonomy, settings, runtime)
-        logits = self._adapted(evidence, taxonomy, settings)
-        if settings.link.kind == "softmax":
-            logits = logits - self._blank_penalty(topics.vectors, runtime)
-        return Logits(logits.cpu().numpy(), topics.owners)
-
-    def evidence(
-        self, texts: Sequence[str], taxonomy: Taxonomy, settings: Settings, runtime: Runtime, features: int = 0
-    ) -> tuple[Evidence, Topics]:
-        """Return the texts' topics, and what is known about each and every label, with at least so many `features`."""
         labels = self._label_vectors(taxonomy, settings, runtime)
-        similarities = partial(self._similarities, labels=labels)
-        limit = self.limit(settings)
-        reader = TopicReader(self.sentence_encoder, self._splitter(), similarities, self.recipe, limit, runtime)
-        topics = reader.read(texts)
-        return self._compare(topics.vectors, topics.passages, labels, taxonomy, features=features), topics
+        topics = self._read(texts, labels, settings, runtime)
+        evidence = self._evidence(topics.vectors, topics.passages, labels, taxonomy, settings)
+        correction = self.correction_for(taxonomy, settings)
+        labels_compete = settings.link.kind == "softmax"
+        if correction is None:
+            penalty = self.blank_penalty(evidence, runtime)[:, None] if labels_compete else 0
+            return Logits((evidence.logits - penalty).cpu().numpy(), topics.owners)
+        nearest = correction.nearest(evidence.similarities(correction.example_vectors))
+        logits = correction(evidence, nearest)
+        if labels_compete:
+            # The link reads the best logit as whether any label fits, and the differences as which one does.
+            relevance = correction.relevance(evidence, nearest) - self.blank_penalty(evidence, runtime, nearest)
+            logits = logits + (relevance - logits.amax(dim=1))[:, None]
+        found = Logits(logits.cpu().numpy(), topics.owners)
+        return correction.answers.recall(found, texts, taxonomy, with_ancestors=not labels_compete)
+
+    def whole_evidence(
+        self,
+        texts: Sequence[str],
+        taxonomy: Taxonomy,
+        settings: Settings,
+        runtime: Runtime,
+        progress: Callable[[int], object],
+    ) -> Evidence:
+        """Read texts as `logits` does, but join the topics of each, since an example's labels are for all of it."""
+        labels = self._label_vectors(taxonomy, settings, runtime)
+        vectors, passages = [], []
+        for start in range(0, len(texts), TEXTS_BETWEEN_REPORTS):
+            topics = self._read(texts[start : start + TEXTS_BETWEEN_REPORTS], labels, settings, runtime).joined()
+            vectors.append(topics.vectors)
+            passages += topics.passages
+            progress(len(topics.passages))
+        return self._evidence(torch.cat(vectors), passages, labels, taxonomy, settings)
 
     def training_scorer(self, texts: Sequence[str], taxonomy: Taxonomy) -> PairScorer:
         """Training reads the first window of a text as one topic, and encodes only the labels that are asked for."""
@@ -119,8 +142,10 @@ class EmbeddingMatcher(BackboneMatcher):
             labels = torch.stack([known[label] for label in asked.tolist()]) if len(asked) else vectors[:0]
             # In half precision a cosine divided by the temperature would be off by a tenth.
             with torch.autocast(self.device.type, enabled=False):
-                evidence = self._compare(vectors, passages, labels, taxonomy, asked)
-                return self._adapted(evidence, taxonomy, self.settings, asked)
+                evidence = self._evidence(vectors, passages, labels, taxonomy, self.settings, asked)
+                if correction := self.correction_for(taxonomy, self.settings):
+                    return correction(evidence, correction.nearest(evidence.similarities(correction.example_vectors)))
+                return evidence.logits
 
         return scorer_by_labels(score_labels)
 
@@ -131,32 +156,54 @@ class EmbeddingMatcher(BackboneMatcher):
         return self.logit_head.parameters()
 
     def prepare_for_training(self, taxonomy: Taxonomy, label_sets: Sequence[Sequence[int]], link: str) -> None:
-        if adapter := self.adapter_for(taxonomy, self.settings):
-            self.use_adapter(adapter, taxonomy)
+        if self.learned is not None:
+            self._adopt(
+                self._adapter_for(taxonomy, self.settings), self.correction_for(taxonomy, self.settings), taxonomy
+            )
         if link != self.settings.link.kind:
             with torch.no_grad():
                 self.logit_head["bias"] += SIGMOID_BIAS if link == "sigmoid" else -SIGMOID_BIAS
         super().prepare_for_training(taxonomy, label_sets, link)
 
-    def use_adapter(self, adapter: Adapter, taxonomy: Taxonomy) -> None:
-        """Take on what was learned about the labels of `taxonomy`."""
-        self.adapter = adapter
-        self.learned = taxonomy
-        self.options["adapter"] = list(adapter.offsets.shape)
+    def corrected(self, correction: Correction, taxonomy: Taxonomy, settings: Settings) -> Self:
+        """Return a copy, with weights of its own, that has `correction` for the labels of `taxonomy`."""
+        adapter = self._adapter_for(taxonomy, settings)
+        other = copy.deepcopy(self)
+        other._adopt(copy.deepcopy(adapter), correction, taxonomy)
+        other.cache.refresh(other)
+        for group in ("phrases", "blank"):  # the encoder is the same
+            other.cache.share(group, self.cache)
+        return other
 
-    def adapter_for(self, taxonomy: Taxonomy, settings: Settings) -> Adapter | None:
-        """Return the adapter, if there is one, with its labels followed into `taxonomy`."""
-        adapter, learned = self.adapter, self.learned
-        if adapter is None or learned is None:
+    def correction_for(self, taxonomy: Taxonomy, settings: Settings) -> Correction | None:
+        """Return the correction, if there is one, with its labels followed into `taxonomy`."""
+        return self._followed(self.correction, taxonomy, settings)
+
+    def _adapter_for(self, taxonomy: Taxonomy, settings: Settings) -> format_1.Adapter | None:
+        return self._followed(self.adapter, taxonomy, settings)
+
+    def _followed(self, module: Any, taxonomy: Taxonomy, settings: Settings) -> Any:
+        if module is None:
             return None
-        key = (adapter, taxonomy, settings.rename, self.device)
-        return self.cache.get("adapters", key, lambda: adapter.moved(learned, taxonomy, settings.rename))
+        key = (module, taxonomy, settings.rename, self.device)
+        return self.cache.get("followed", key, lambda: module.moved(self.learned, taxonomy, settings.rename))
+
+    def _adopt(self, adapter: format_1.Adapter | None, correction: Correction | None, taxonomy: Taxonomy) -> None:
+        """Take on what was learned about the labels of `taxonomy`."""
+        self.adapter, self.correction, self.learned = adapter, correction, taxonomy
+        if adapter is not None:
+            self.options["adapter"] = list(adapter.offsets.shape)
+        if correction is not None:
+            self.options["correction"] = correction.sizes
 
     def with_recipe(self, recipe: Mapping[str, Any]) -> Self:
         """Return a shallow copy that shares these weights but has another recipe."""
         view = copy.copy(self)
         view.options = self.options | {"recipe": dict(recipe)}
         return view
+
+    def has_answer_for(self, text: str) -> bool:
+        return self.correction is not None and bool(self.correction.answers.find(text_keys([text])))
 
     def as_reranker(self) -> Self:
         recipe = self.options["recipe"]
@@ -176,51 +223,51 @@ class EmbeddingMatcher(BackboneMatcher):
         template = settings.hypothesis_template
         encode = partial(self.sentence_encoder.encode_phrases, runtime=runtime)
         make = partial(label_vectors, taxonomy, range(len(taxonomy)), self.recipe, template, encode)
-        return self.cache.get("labels", (taxonomy, template, runtime.dtype), make)
+        return self.cache.get("labels", (taxonomy, template, self.recipe, runtime.dtype), make)
 
-    def _similarities(self, vectors: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        recipe = self.recipe
-        return (vectors * recipe.cosine_factor) @ labels.T + recipe.cosine_offset
+    def _read(self, texts: Sequence[str], labels: torch.Tensor, settings: Settings, runtime: Runtime) -> Topics:
+        reader = TopicReader(
+            self.sentence_encoder, self._splitter(), labels, self.recipe, self.limit(settings), runtime
+        )
+        return reader.read(texts)
 
-    def _compare(
+    def _evidence(
         self,
         vectors: torch.Tensor,
         passages: Sequence[Passage],
         labels: torch.Tensor,
         taxonomy: Taxonomy,
+        settings: Settings,
         asked: torch.Tensor | slice = ALL_LABELS,
-        features: int = 0,
     ) -> Evidence:
         """Compare texts with the `asked` labels of the taxonomy, whose vectors are `labels`."""
         recipe, device = self.recipe, vectors.device
-        mentions = mentions_of(taxonomy, recipe)([passage.text for passage in passages])
-        mentions = torch.from_numpy(mentions)[:, asked].to(device)
+        texts = [passage.text for passage in passages]
+        mentions = torch.from_numpy(mentions_of(taxonomy, recipe)(texts))[:, asked].to(device)
         is_inner = self.cache.get("inner", taxonomy, lambda: _is_inner(taxonomy))[asked].to(device)
-        similarities = self._similarities(vectors, labels).add(mentions, alpha=recipe.mention_bonus)
+        similarities = recipe.similarities(vectors, labels).add(mentions, alpha=recipe.mention_bonus)
         gain = self.logit_head["log_gain"].exp() / recipe.temperature
         logits = (similarities - (recipe.inner_penalty * is_inner + recipe.origin)) * gain + self.logit_head["bias"]
-        buckets = max(features, len(self.adapter.center) if self.adapter else 0) - vectors.shape[1]
-        if buckets > 0:
-            counts = hashed_counts([passage.ids for passage in passages], self._splitter().weights, buckets, recipe)
-            vectors = torch.cat([vectors, counts.to(device)], dim=1)
-        return Evidence(logits, mentions, vectors, labels, is_inner)
+        evidence = Evidence(logits, mentions, texts, vectors, labels, is_inner, asked, recipe)
+        if adapter := self._adapter_for(taxonomy, settings):
+            token_ids = [passage.ids for passage in passages]
+            return replace(evidence, logits=adapter(evidence, token_ids, self._splitter().weights))
+        return evidence
 
-    def _adapted(
-        self, evidence: Evidence, taxonomy: Taxonomy, settings: Settings, asked: torch.Tensor | slice = ALL_LABELS
-    ) -> torch.Tensor:
-        adapter = self.adapter_for(taxonomy, settings)
-        return evidence.logits if adapter is None else adapter(evidence, asked)
+    def blank_penalty(self, evidence: Evidence, runtime: Runtime, nearest: torch.Tensor | None = None) -> torch.Tensor:
+        """Return for each text the logits by which one that says nothing resembles every short label.
 
-    def _blank_penalty(self, vectors: torch.Tensor, runtime: Runtime) -> torch.Tensor:
-        """Return the `[topics, 1]` logits by which a text that says nothing resembles every short label."""
+        A text that is more like an example of some label, as `nearest` tells, does say something.
+        """
         recipe = self.recipe
 
         def centroid() -> torch.Tensor:
             blanks = self.sentence_encoder.encode(recipe.blanks, "text", runtime)
             return nn.functional.normalize(blanks.sum(dim=0, keepdim=True))
 
-        similarity = self._similarities(vectors, self.cache.get("blank", runtime.dtype, centroid))
-        return (similarity - recipe.blank_floor).clamp(min=0) * recipe.blank_penalty / recipe.temperature
+        similarity = evidence.similarities(self.cache.get("blank", (recipe.blanks, runtime.dtype), centroid))[:, 0]
+        floor = recipe.blank_floor if nearest is None else nearest[:, :NO_LABEL].amax(dim=1).clamp(recipe.blank_floor)
+        return (similarity - floor).clamp(min=0) * recipe.blank_penalty / recipe.temperature
 
 
 def _is_inner(taxonomy: Taxonomy) -> torch.Tensor:

@@ -1,7 +1,10 @@
 """Every number that affects the default model's logits. A model is saved with its recipe, and so keeps its scores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Recipe:
     # Passages: the gain that a cut needs in a text of 100 tokens, and how that falls with the length.
     subject_shift: float = 0.16
     shift_length_power: float = 0.7
-    shift_length_bounds: Sequence[int] = (45, 400)
+    shift_length_bounds: tuple[int, int] = (45, 400)
     min_passage_tokens: int = 4
 
     # Topics
@@ -46,8 +49,26 @@ class Recipe:
     # A text that resembles the `blanks` by more than the floor is marked down for every label.
     blank_floor: float = 0.25
     blank_penalty: float = 0.5
-    blanks: Sequence[str] = (".", "?", "-", "ok", "hi", "test", "none", "thanks", "xyz", "123", "it", "sdfg hjkl")
+    blanks: tuple[str, ...] = (".", "?", "-", "ok", "hi", "test", "none", "thanks", "xyz", "123", "it", "sdfg hjkl")
 
-    # In a fitted model's token counts, the first token weighs this much more, which fades over so many tokens.
-    opening_emphasis: float = 8.0
-    opening_tokens: float = 12.0
+    # After fitting: in a label's centroid, its own vector counts as so many examples.
+    label_weight: float = 1.5
+    # Toward whether any label fits, being closer to a centroid than to the label's vector counts so many times.
+    centroid_relevance: float = 1.5
+    # How far a text is marked down when it is nearer to an example of "no label" than to anything else.
+    none_penalty: float = 1.5
+    # Spelling: n-grams of a text's first characters, whose weight fades over so many characters to the floor.
+    ngram_lengths: tuple[int, int] = (3, 5)
+    spelling_characters: int = 500
+    spelling_fade: float = 60.0
+    spelling_floor: float = 0.125
+
+    @classmethod
+    def from_saved(cls, numbers: Mapping[str, Any]) -> Self:
+        """Build a recipe from JSON, which has lists for tuples."""
+        fields: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in numbers.items()}
+        return cls(**fields)
+
+    def similarities(self, vectors: torch.Tensor, others: torch.Tensor) -> torch.Tensor:
+        """Return the `[vectors, others]` similarities of unit vectors."""
+        return (vectors * self.cosine_factor) @ others.T + self.cosine_offset

@@ -1,6 +1,6 @@
 """Reading texts: their passages are encoded, and those that are about the same thing are pooled into a topic."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,14 +22,21 @@ class Topics:
     owners: np.ndarray
     """The index of each topic's text, in rising order."""
 
+    def joined(self) -> "Topics":
+        """Return one topic for each text."""
+        members = np.split(np.arange(len(self.owners)), np.flatnonzero(np.diff(self.owners)) + 1)
+        passages = [_joined([self.passages[topic] for topic in own]) for own in members]
+        vectors = weighted_sums(self.vectors, [1.0] * len(self.owners), self.owners.tolist())
+        return Topics(vectors, passages, np.arange(len(passages)))
+
 
 @dataclass(frozen=True)
 class TopicReader:
-    """`similarities` maps vectors to their `[vectors, labels]` similarities. `limit` tokens of a text are read."""
+    """`limit` tokens of a text are read."""
 
     encoder: SentenceEncoder
     splitter: Splitter
-    similarities: Callable[[torch.Tensor], torch.Tensor]
+    label_vectors: torch.Tensor
     recipe: Recipe
     limit: int
     runtime: Runtime
@@ -43,7 +50,7 @@ class TopicReader:
         counts = [len(own) for own in split]
         # Only a text of several passages has anything to decide.
         needs_grouping = torch.tensor([count > 1 for count in counts for _ in range(count)], device=vectors.device)
-        similarities = self.similarities(vectors[needs_grouping]).cpu().numpy()
+        similarities = self.recipe.similarities(vectors[needs_grouping], self.label_vectors).cpu().numpy()
 
         topics: list[tuple[list[Passage], torch.Tensor]] = []
         owners = []
@@ -71,7 +78,7 @@ class TopicReader:
         if not sentences:
             return []
         vectors = self._encode(sentences)
-        best, index = self.similarities(vectors).amax(dim=1).max(dim=0)
+        best, index = self.recipe.similarities(vectors, self.label_vectors).amax(dim=1).max(dim=0)
         return [([sentences[index]], vectors[index][None])] if best >= self.recipe.key_sentence_floor else []
 
 

@@ -1,4 +1,4 @@
-"""All that only models of format 1 need. Nothing here may change."""
+"""The recipes of format 1."""
 
 import math
 from collections.abc import Mapping
@@ -31,8 +31,6 @@ IMPLIED_NUMBERS = {
     "min_passage_tokens": 4,
     "max_topics": 4,
     "long_text_windows": 2,
-    "opening_emphasis": 8.0,
-    "opening_tokens": 12.0,
 }
 # As a reranker it read a text as one topic, and did not mark a blank one down.
 WHOLE_TEXT = {"topic_margin": math.inf, "filler_margin": math.inf, "key_sentence_floor": -math.inf, "blank_penalty": 0}
