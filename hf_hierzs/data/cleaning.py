@@ -5,24 +5,30 @@ Each step takes time in proportion to the text's length.
 
 import html
 import re
+from collections.abc import Callable
+from html.entities import html5
 
-from .markup import without_markup
+from .markup import is_only_layout, without_markup
 
 FENCED_CODE = re.compile(r"(```(?:[^`]|`(?!``))*+```|`[^`\n]++`)")
 
-# A line of an earlier message. ">>> " is a Python prompt and ">=" an operator.
-QUOTED_LINE = re.compile(r"\s*>(?!=|>> \S*[(=]|>> import )")
+# A line of an earlier message. ">>> " is a Python prompt, ">=" and ">5" compare, and ">:(" is a face.
+QUOTED_LINE = re.compile(r"\s*>(?![=\d:_$£€]|>> \S* ?[(=]|>> import |>> from \S+ import )")
+# A line that ends in a colon leads into an earlier message if it has an address, a year, a time or such a verb.
+CITING = re.compile(r"@|\b(?:19|20)\d\d\b|\d:\d\d|\b(?:wrote|writes|schrieb|écrit|escribió|scritto|schreef)\b")
 ATTRIBUTION = re.compile(
     r"\s*(?:On|Am|Le|El|Il|Op) .{0,200}\b(?:wrote|schrieb.*|a écrit|escribió|ha scritto|schreef.*) ?:\s*"
 )
 ORIGINAL_MESSAGE = re.compile(r"\s*-{2,} ?Original Message ?-{2,}\s*", re.IGNORECASE)
 FORWARDED = re.compile(r"\s*(?:-{2,} ?Forwarded message ?-{2,}|Begin forwarded message:)\s*", re.IGNORECASE)
 MAIL_HEADER = re.compile(r"\s*(From|Sent|Date|To|Cc): ")
+# Any field of a header, a line that continues one, or a blank line.
+HEADER_FIELD = re.compile(r"[A-Z][\w-]*+:(?: |$)|\s|$")
 LONGEST_MARKER_LINE = 300
 
 SIGNATURE_DELIMITER = "-- "
 SIGN_OFF = re.compile(
-    r"\s*(?:--|(?:many )?thanks(?: again| in advance)?|thank you|cheers|best|best wishes|(?:yours )?sincerely"
+    r"\s*(?:(?:many )?thanks(?: again| in advance)?|thank you|cheers|best|best wishes|(?:yours )?sincerely"
     r"|(?:(?:best|kind|warm) )?regards|mit freundlichen grüßen|viele grüße|cordialement|saludos)[,.!]?\s*",
     re.IGNORECASE,
 )
@@ -45,13 +51,15 @@ POINTING_WORDS = frozenset(
 )
 
 # An emoji that touches a word makes the whole word unknown to a tokenizer.
-EMOJI = re.compile(r" ?([\u2600-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff][\u200d\ufe0f]?) ?")
+EMOJI = re.compile(r" ?([\u231a-\u23ff\u25a0-\u27bf\u2b00-\u2bff\U0001f000-\U0001faff][\u200d\ufe0f]?) ?")
 REPEATED_MARKS = re.compile(r"([!?])[!?]+")
 
 
 def cleaned(text: str) -> str:
     """Return what the writer of `text` has to say. If that would be nothing, the text keeps its quotations."""
-    plain = _outside_code(text)
+    plain = _outside_code(text, _without_html)
+    if not plain.strip() and is_only_layout(text):
+        return ""
     lines = plain.splitlines()
     own = _without_signature(_without_quotations(lines)) if len(lines) > 1 else plain
     own = DEVICE_NOTE.sub("", own) if "Sent from" in own or "Get Outlook" in own else own
@@ -60,23 +68,30 @@ def cleaned(text: str) -> str:
     return _tidied(own) or text
 
 
-def _outside_code(text: str) -> str:
-    """Remove the markup of all but what stands in backticks."""
+def _outside_code(text: str, change: Callable[[str], str]) -> str:
+    """Apply `change` to all but what stands in backticks."""
     if "`" not in text:
-        return _unescaped(without_markup(text))
-    parts = FENCED_CODE.split(text)
-    return "".join(part if i % 2 else _unescaped(without_markup(part)) for i, part in enumerate(parts))
+        return change(text)
+    return "".join(part if i % 2 else change(part) for i, part in enumerate(FENCED_CODE.split(text)))
 
 
-def _unescaped(text: str) -> str:
-    """Spell out whole entities. `html.unescape` alone would also change "R&D&copy" and the like."""
-    return re.sub(r"&#?\w{1,8};", lambda entity: html.unescape(entity[0]), text) if "&" in text else text
+def _without_html(text: str) -> str:
+    text = without_markup(text)
+    return re.sub(r"&(#?\w{1,8};)", _spelled_out, text) if "&" in text else text
+
+
+def _spelled_out(entity: re.Match[str]) -> str:
+    """Only whole entities count. `html.unescape` alone would also change "R&D&copy" and "&region;"."""
+    return html.unescape(entity[0]) if entity[1].startswith("#") else html5.get(entity[1], entity[0])
 
 
 def _without_quotations(lines: list[str]) -> list[str]:
-    """Leave out earlier messages. A forwarded one is what the text is about, so it loses only its header."""
+    """Leave out earlier messages. A forwarded one is what the text is about, so it loses only its header.
+
+    A quotation that the writer leads into, as with "I get this error:", stays too.
+    """
     kept = []
-    in_code = is_forwarded = False
+    in_code = is_forwarded = is_introduced = has_body = False
     for i, line in enumerate(lines):
         in_code ^= line.count("```") % 2 == 1
         if in_code:
@@ -88,12 +103,23 @@ def _without_quotations(lines: list[str]) -> list[str]:
                 kept.append(line.lstrip("> "))
         elif _is(ATTRIBUTION, line):
             # Where the earlier message is marked line by line, the reply may go on below it.
-            if not any(map(QUOTED_LINE.match, lines[i + 1 : i + 4])):
+            is_introduced = False
+            if any(map(QUOTED_LINE.match, lines[i + 1 : i + 4])):
+                continue
+            # A mail program gives a date, and "On the form I wrote:" does not.
+            if any(map(str.isdigit, line)):
                 break
-        elif _is(ORIGINAL_MESSAGE, line) or (kept and _starts_mail_header(lines[i : i + 3])):
+            kept.append(line)
+        elif _is(ORIGINAL_MESSAGE, line) or (has_body and _starts_mail_header(lines[i : i + 3])):
             break
         elif not QUOTED_LINE.match(line):
             kept.append(line)
+            # Until there is a body, a header is the mail's own.
+            has_body = has_body or not HEADER_FIELD.match(line)
+            if line.strip():
+                is_introduced = line.rstrip().endswith(":") and not CITING.search(line)
+        elif is_introduced:
+            kept.append(line.lstrip("> "))
     return kept
 
 
@@ -106,15 +132,22 @@ def _starts_mail_header(lines: list[str]) -> bool:
 def _without_signature(lines: list[str]) -> str:
     """Leave out a sign-off with the names and addresses under it, and legal notices. Sentences after it stay."""
     kept: list[str] = []
-    has_body = in_signature = in_notice = False
+    has_body = has_sentence = in_code = in_signature = in_notice = False
     for line in lines:
+        in_code ^= line.count("```") % 2 == 1
+        if in_code:
+            kept.append(line)
+            continue
         if has_body and line == SIGNATURE_DELIMITER:
             break
         in_notice = bool(line.strip()) and (in_notice or (has_body and bool(LEGAL_NOTICE.match(line))))
-        in_signature = (has_body and _is(SIGN_OFF, line)) or (in_signature and _is_signature_line(line))
+        # Two dashes also part the fields of a product or an address, which look like a signature's lines.
+        signs_off = _is(SIGN_OFF, line) or (has_sentence and line.strip() == "--")
+        in_signature = (has_body and signs_off) or (in_signature and _is_signature_line(line))
         if not (in_signature or in_notice):
             kept.append(line)
             has_body = has_body or not POINTING_WORDS.issuperset(re.findall(r"\w+", line.lower()))
+            has_sentence = has_sentence or not _is_signature_line(line)
     return "\n".join(kept)
 
 
@@ -134,5 +167,5 @@ def _tidied(text: str) -> str:
     """Part emoji from words, and drop the runs of punctuation that would outweigh a short text's words."""
     if not text.isascii():
         text = EMOJI.sub(r" \1 ", text)
-    text = REPEATED_MARKS.sub(r"\1", text).strip()
+    text = _outside_code(text, lambda prose: REPEATED_MARKS.sub(r"\1", prose)).strip()
     return text.rstrip(".… ") if text.endswith(("..", "…")) else text

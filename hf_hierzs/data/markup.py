@@ -3,12 +3,14 @@
 A parser would take `List<String>` or `a <b and c> d` for tags, so only HTML's own tags, with proper attributes, count.
 """
 
+import html
 import re
 
 BLOCK_TAGS = """p div br hr li ul ol dl dt dd tr table thead tbody tfoot h1 h2 h3 h4 h5 h6 pre section article header
-footer main center html body figure figcaption""".split()
+footer main center html body figure figcaption title nav aside caption form label button details summary""".split()
 CELL_TAGS = ("td", "th")
-INLINE_TAGS = "a b i u s em strong span font small big sub sup code tt mark img meta link o:p".split()
+INLINE_TAGS = """a b i u s em strong span font small big sub sup code tt mark abbr cite del ins strike kbd wbr col
+colgroup img input meta link o:p""".split()
 UNREAD_TAGS = ("script", "style", "head")
 QUOTATION_TAG = "blockquote"
 
@@ -51,6 +53,12 @@ def without_markup(text: str) -> str:
     # A tag that was never closed hides nothing.
     pieces.append(text[position if unread is None else unread_from :])
     return "".join(pieces)
+
+
+def is_only_layout(text: str) -> bool:
+    """Say whether `text` is what an editor saves for an empty field, such as `<p><br></p>`."""
+    rest = TAG.sub(lambda tag: "" if (tag["name"] or "").lower() in (*BLOCK_TAGS, "span") else tag[0], text)
+    return not html.unescape(rest).strip()
 
 
 def _shows_html(tag: re.Match[str]) -> bool:

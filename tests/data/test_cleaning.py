@@ -25,6 +25,8 @@ ASK = "The lamp arrived broken."
         f'<p style="font-size:12px">{ASK}</p>',
         f"<html><head><style>p {{ size: 1 }}</style></head><body><!-- x --><div>{ASK}<br></div></body></html>",
         f"<div>{ASK}</div><blockquote><p>Your password</p><p>was reset</p></blockquote>",
+        f"{ASK}\n--\nA. Customer\nHead of Shipping",
+        f'<form><label for="a">{ASK}</label><input id="a"></form>',
         "The <b>lamp</b> arrived [broken](https://example.com/refund).",
     ],
 )
@@ -48,6 +50,13 @@ def test_only_the_request_is_left(text):
         "Book a train\nFrom: Leeds\nTo: York\nDate: Friday",
         "Sent from my account without permission",
         "R&D&copy 3.5.",
+        "a=1&region;b=2",
+        "Subject: Hello\nFrom: me@example.com\nTo: you@example.com\nDate: Monday\n\nMy lamp is broken.",
+        "My parcel went astray.\nOn the form I wrote:\nFlat B, Mill Lane",
+        "Welder wanted\n>5 years of experience",
+        "Trailrunner\n--\nWaterproof Hiking Boots\nSize 10",
+        "What does `a ?? b` do?",
+        "This query hangs:\n```\nSELECT 1\n-- \nFROM orders\n```\nWhy?",
         "...",
     ],
 )
@@ -64,6 +73,7 @@ def test_what_only_looks_like_clutter_stays(text):
         f"-----Original Message-----\nFrom: a@example.com\n\n{ASK}",
         f"Your parcel came.\nThanks,\nA. Customer\nP.S. {ASK}",
         f"<blockquote>{ASK}</blockquote>",
+        f"The courier left this note:\n\n> {ASK}",
         f"<p>Hello</p><style>{ASK}",
     ],
 )
@@ -75,6 +85,7 @@ def test_a_request_inside_a_quotation_or_after_a_sign_off_is_kept(text):
     ("text", "plain"),
     [
         ("Lost my key🙏", "Lost my key 🙏"),
+        ("Still waiting⏰", "Still waiting ⏰"),
         ("🔥deal", "🔥 deal"),
         ("I moved...", "I moved"),
         ("I moved…", "I moved"),
@@ -86,7 +97,16 @@ def test_two_ways_of_typing_are_read_alike(text, plain):
     assert cleaned(text) == cleaned(plain) == plain
 
 
-def test_a_text_never_becomes_blank():
+def test_a_dated_line_in_any_language_does_not_keep_the_quotation_under_it():
+    assert "Faktura" not in cleaned(f"{ASK}\n\nW dniu 3.05.2021 Pomoc napisał:\n> Faktura")
+
+
+def test_an_editors_empty_field_is_blank_but_code_is_not():
+    assert cleaned('<p style="font-size:12px">&nbsp;<br></p>') == ""
+    assert cleaned("<script>run()</script>") == "<script>run()</script>"
+
+
+def test_a_text_with_more_than_layout_never_becomes_blank():
     pieces = [
         "\n",
         "> ",
@@ -105,4 +125,4 @@ def test_a_text_never_becomes_blank():
     rng = random.Random(0)
     for _ in range(2000):
         text = "".join(rng.choices(pieces, k=rng.randint(1, 8)))
-        assert bool(cleaned(text).strip()) == bool(text.strip()), text
+        assert cleaned(text).strip() or not text.replace("<p>", "").replace("</p>", "").strip(), text
