@@ -103,9 +103,17 @@ def _remove_abandoned(parent: Path, suffix: str) -> None:
     for hidden in parent.glob(f".tmp-????????{glob.escape(suffix)}/"):
         # A writer that is still running holds the lock, and the timeout is an OSError.
         with suppress(OSError):
+            if not suffix and not _is_scratch_folder(hidden):
+                continue
             with FileLock(hidden / "lock", blocking=False):
                 pass
             shutil.rmtree(hidden)
+
+
+def _is_scratch_folder(folder: Path) -> bool:
+    """A user's ".tmp-download" has such a name too. The first release wrote a model's files straight into its own."""
+    names = set(os.listdir(folder))
+    return names == {"lock", "new"} or "model.safetensors" in names
 
 
 def _suffix(target: Path) -> str:

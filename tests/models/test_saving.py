@@ -133,6 +133,15 @@ def test_the_next_save_removes_what_a_kill_left_but_not_a_running_saves_files(cl
         assert list(tmp_path.rglob(".tmp-*")) == [running.parent]
 
 
+def test_a_users_folder_that_is_named_like_a_leftover_is_kept(classify, tmp_path):
+    (tmp_path / ".tmp-download").mkdir()
+    (tmp_path / ".tmp-download" / "tickets.csv").write_text("mine")
+    (tmp_path / ".tmp-a1b2c3d4" / "new").mkdir(parents=True)
+    (tmp_path / ".tmp-a1b2c3d4" / "lock").touch()
+    classify.save_pretrained(tmp_path)
+    assert [file.name for file in tmp_path.glob(".tmp-*/*")] == ["tickets.csv"]
+
+
 def test_a_folder_that_a_kill_left_between_two_renames_comes_back(classify, tmp_path):
     classify.save_pretrained(tmp_path / "model")
     (tmp_path / "model" / "mine.txt").write_text("keep")
