@@ -43,7 +43,11 @@ class TokenEncoder:
 
     def runs_in_int8(self) -> bool:
         """Say whether this CPU has int8 products, and this model keeps its vectors in them."""
-        return self.output == "last_hidden_state" and has_int8(self.device) and self._engine(torch.int8) is not None
+        if self.output != "last_hidden_state" or not has_int8(self.device):
+            return False
+        # The engine is kept, so a caller's autocast would round its scales for good.
+        with torch.autocast(self.device.type, enabled=False):
+            return self._engine(torch.int8) is not None
 
     def run(self, sequences: Sequence[Framed], reduce: Reduce, runtime: Runtime) -> torch.Tensor:
         """Return a row for each sequence, from the fastest engine."""

@@ -144,6 +144,17 @@ def test_int8_is_the_default_of_new_models_only_and_is_saved_as_such(tiny_embedd
     assert transformers.pipeline(TASK, model=released, dtype="int8", device="cpu").precision == "int8"
 
 
+@needs_int8
+def test_a_callers_autocast_does_not_reach_the_scales_of_int8(tiny_embedding, shops):
+    def scores():
+        classify = transformers.pipeline(TASK, model=tiny_embedding, taxonomy=shops, device="cpu")
+        return classify(TEXTS, return_all_scores=True)
+
+    with torch.autocast("cpu"):
+        under_autocast = scores()
+    assert under_autocast == scores()
+
+
 def test_a_model_that_int8_would_harm_does_not_run_in_it(tiny_embedding, monkeypatch):
     monkeypatch.setattr(int8, "RANGE_MARGIN", 0.05)
     assert transformers.pipeline(TASK, model=tiny_embedding).precision != "int8"
