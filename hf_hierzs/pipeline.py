@@ -73,6 +73,11 @@ class ZeroShotHierarchicalPipeline(Pipeline):
             matcher.to("cpu" if device == -1 or (isinstance(device, int) and not _has_accelerator()) else device)
         super().__init__(model=matcher, tokenizer=matcher.tokenizer, task=task, device=device)
         self._rerankers = WeightCache()
+        # The pipeline's own reranker is held, so that a copy or a pickle need not find its files again.
+        self._own_reranker: dict[str, Matcher] = {}
+        if isinstance(reranker := arguments.get("reranker"), str | os.PathLike):
+            # Trust is given to the models that were named with it, and not to one that a later call names.
+            self._own_reranker[str(reranker)] = self._load_reranker(reranker, self._loading.get("trust_remote_code"))
         self._arguments = arguments
         self._reported: set[object] = set()
         self._prepare(self._plan({}))
@@ -128,41 +133,42 @@ class ZeroShotHierarchicalPipeline(Pipeline):
 
     def _classify(self, chunk: list[tuple[Any, Plan]], position: int) -> list[Result]:
         """Classify values that each come with a plan. Those that share a plan are scored together."""
-        texts = self.preprocess([value for value, _ in chunk], position=position)
+        inputs = self.preprocess([value for value, _ in chunk], position=position)
         groups: dict[int, list[int]] = defaultdict(list)
         for i, (_, plan) in enumerate(chunk):
             groups[id(plan)].append(i)
-        results = [{"sequence": value} for value, _ in chunk]
+        results: dict[int, Result] = {}
         for members in groups.values():
             plan = chunk[members[0]][1]
-            found = self._results([texts[i] for i in members], plan)
-            for i, result in zip(members, found, strict=True):
-                results[i] |= result
-        return results
-
-    def _results(self, texts: list[str], plan: Plan) -> list[Result]:
-        scores = self._forward(texts, plan=plan)
-        results = self.postprocess(scores, plan=plan)
-        if plan.judge is not None:
-            self._judge(plan.judge, plan).revise(results, texts, scores, plan.judge_below)
-        return results
-
-    def _judge(self, chooser: Any, plan: Plan) -> Judge:
-        return Judge(chooser, plan.restricted_taxonomy, plan.settings, lambda texts: self._forward(texts, plan=plan))
+            some = inputs | {key: [inputs[key][i] for i in members] for key in ("values", "texts")}
+            results.update(zip(members, self.postprocess(self._forward(some, plan=plan), plan=plan), strict=True))
+        return [results[i] for i in range(len(chunk))]
 
     def _sanitize_parameters(self, **_: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         return {}, {}, {}
 
-    def preprocess(self, values: list[Any], position: int = 0) -> list[str]:
-        return [input_text(value, position + i) for i, value in enumerate(values)]
+    # Subclasses override these three steps, so the keys that they pass to each other stay.
+    def preprocess(self, values: list[Any], position: int = 0) -> dict[str, Any]:
+        return {"values": values, "texts": [input_text(value, position + i) for i, value in enumerate(values)]}
 
-    def _forward(self, texts: list[str], plan: Plan) -> Scores:
+    def _forward(self, inputs: dict[str, Any], plan: Plan) -> dict[str, Any]:
+        scored = self._score(inputs["texts"], plan)
+        return inputs | {"scores": scored.probabilities, "scored": scored}
+
+    def postprocess(self, outputs: dict[str, Any], plan: Plan) -> list[Result]:
+        scored = outputs["scored"]._replace(probabilities=outputs["scores"])
+        results = build_results(scored, plan.restricted_taxonomy, plan.settings, plan.return_all_scores)
+        if plan.judge is not None:
+            self._judge(plan.judge, plan).revise(results, outputs["texts"], scored, plan.judge_below)
+        return [{"sequence": value, **result} for value, result in zip(outputs["values"], results, strict=True)]
+
+    def _score(self, texts: list[str], plan: Plan) -> Scores:
         # A caller's autocast would round the logits and the cached label vectors; `dtype` sets the precision.
         with torch.autocast(self.device.type, enabled=False):
             return score_texts(self.model, texts, plan.restricted_taxonomy, plan.settings, plan.runtime, plan.reranker)
 
-    def postprocess(self, scores: Scores, plan: Plan) -> list[Result]:
-        return build_results(scores, plan.restricted_taxonomy, plan.settings, plan.return_all_scores)
+    def _judge(self, chooser: Any, plan: Plan) -> Judge:
+        return Judge(chooser, plan.restricted_taxonomy, plan.settings, lambda texts: self._score(texts, plan))
 
     def label(self, table: Any, text_column: Names = None, within_column: str | None = None, **kwargs: Any) -> Any:
         """Return a copy of a DataFrame or a Dataset with the columns that `hierzs classify` adds.
@@ -191,16 +197,17 @@ class ZeroShotHierarchicalPipeline(Pipeline):
             return None
         if isinstance(source, Pipeline):
             source = source.model
-        options: dict[str, Any] = {name: self._loading.get(name) for name in ACCESS_ARGUMENTS}
-        # Trust is given to the models that were named with it, and not to one that a later call names.
-        if source == self._arguments.get("reranker"):
-            options["trust_remote_code"] = self._loading.get("trust_remote_code")
         if isinstance(source, Matcher):
             matcher = load_matcher(source)
         else:
-            key = source if isinstance(source, torch.nn.Module) else str(source)
-            matcher = self._rerankers.get("rerankers", key, lambda: load_matcher(source, **options))
+            key: Any = source if isinstance(source, torch.nn.Module) else str(source)
+            own = self._own_reranker.get(key)
+            matcher = own or self._rerankers.get("rerankers", key, lambda: self._load_reranker(source))
         return matcher if matcher.device == self.model.device else matcher.to(self.model.device)
+
+    def _load_reranker(self, source: Any, trust_remote_code: Any = None) -> Matcher:
+        access: dict[str, Any] = {name: self._loading.get(name) for name in ACCESS_ARGUMENTS}
+        return load_matcher(source, trust_remote_code=trust_remote_code, **access)
 
     def _prepare(self, plan: Plan) -> None:
         """Refuse what cannot work before any slow work, and give each warning once."""
