@@ -29,7 +29,8 @@ def label_table(
         taxonomy = _taxonomy_of(classify, arguments)
         arguments = {**arguments, "within": list(read_restrictions(table, within_column, taxonomy))}
     cells = [added_cells(result) for result in classify(slow_step("Labelling", "rows", texts), **arguments)]
-    keys = expected_cells(classify, **unrestricted)
+    # A row's `within` may leave more suggestions than the pipeline's own does.
+    keys = expected_cells(classify, **unrestricted).union(*cells)
     return with_cells(frame, OutputColumns(table, keys, "memory"), cells)
 
 

@@ -37,12 +37,12 @@ def with_cells(frame: Any, columns: OutputColumns, cells: Sequence[Mapping[str, 
             name: pd.Series(values, dtype=_pandas_type(columns.types[name])).array for name, values in added.items()
         }
         return frame.rename(columns=columns.renamed).assign(**series)
-    from datasets import Dataset, concatenate_datasets
-
-    # A Dataset has no type for a map, so `all_scores` becomes a record.
-    types = {name: None if pa.types.is_map(columns.types[name]) else columns.types[name] for name in added}
-    arrays = {name: pa.array(values, types[name]) for name, values in added.items()}
-    return concatenate_datasets([frame.rename_columns(columns.renamed), Dataset(pa.table(arrays))], axis=1)
+    dataset = frame.rename_columns(columns.renamed)
+    for name, values in added.items():
+        # A Dataset has no type for a map, so `all_scores` becomes a record.
+        arrow_type = None if pa.types.is_map(columns.types[name]) else columns.types[name]
+        dataset = dataset.add_column(name, pa.array(values, arrow_type))
+    return dataset
 
 
 def _pandas_type(arrow_type: pa.DataType) -> str:

@@ -28,6 +28,7 @@ _TYPES = {
     "reason": pa.string(),
 }
 _PATH_TYPES = {"id": pa.string(), "path": pa.string(), "score": pa.float64()}
+_SUGGESTION = re.compile(r"suggestion_\d+_(id|path|score)")
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,10})|-?(?=.{0,16}$)(0|[1-9][0-9]*)\.[0-9]+")
 
 
@@ -65,10 +66,14 @@ class OutputColumns:
         types = _column_types(set(keys))
         self.added = {key: key for key in types}
         """The column of each added cell."""
-        if "reason" in table.columns and "reason" in types and "predicted_id" not in table.columns:
+        was_labeled = "predicted_id" in table.columns
+        own_columns = table.columns[: table.columns.index("predicted_id")] if was_labeled else table.columns
+        if "reason" in types and ("reason" in own_columns or "predicted_reason" in table.columns):
             self.added["reason"] = "predicted_reason"  # many tables have a reason of their own, such as for a return
+        # An earlier run's suggestions would pass for this one's.
+        outdated = {column for column in table.columns if was_labeled and _SUGGESTION.fullmatch(column)}
         self.renamed = {}
-        for column in (column for column in table.columns if column in self.added.values()):
+        for column in (column for column in table.columns if column in self.added.values() or column in outdated):
             name = f"previous_{column}"
             while name in table.columns:
                 name = f"previous_{name}"

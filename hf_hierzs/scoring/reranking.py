@@ -8,6 +8,7 @@ from scipy.special import expit, logsumexp
 
 from ..models import Matcher, Runtime, Settings
 from ..taxonomy import Taxonomy
+from .depth import path_ends_at
 from .link import best_of_topics
 
 # At weight 1, how many logits a label gains when the second model is sure of it rather than sure against it.
@@ -23,6 +24,9 @@ def second_opinion(
     runtime: Runtime,
 ) -> np.ndarray:
     """Return the reranker's `[texts, labels]` logits for the shortlist of `best` and its ancestors; NaN elsewhere."""
+    if settings.depth != "auto":
+        # A label above the depth would take the place of one that can be the answer.
+        best = np.where(taxonomy.with_descendants(path_ends_at(settings.depth, taxonomy)), best, -np.inf)
     wanted = np.zeros(best.shape, dtype=bool)
     for row, labels in zip(wanted, np.argsort(-best, axis=1, kind="stable")[:, : settings.shortlist], strict=True):
         # One chain each: on a DAG all the ancestors would be no bounded number.

@@ -41,6 +41,12 @@ def test_pruning_and_a_shortlist_do_not_shorten_the_suggestions(classify, tiny_n
         assert result["labels"] == classify("wine", **options)["labels"]
 
 
+def test_a_shortlist_holds_labels_that_reach_the_depth(classify, tiny_nli):
+    texts = ["food", "arts", "restaurants", *TEXTS]
+    for result in classify(texts, reranker=tiny_nli, shortlist=1, depth="leaf", threshold=0):
+        assert len(result["paths"]) == 1 and ends(result["paths"])[0] in LEAVES
+
+
 def test_a_result_without_a_label_says_why(classify):
     assert classify(None)["reason"] == "empty"
     assert "reason" not in classify("wine", threshold=0)
@@ -56,6 +62,7 @@ def test_a_script_that_the_model_cannot_read_matches_nothing(classify):
     assert (result["labels"], result["reason"]) == ([], "unreadable")
     assert "'发票'" in str(caught[0].message)
     assert classify("good wine 🙏 🙏 🙏 好", threshold=0)["labels"]
+    assert classify(f"good wine – {'key' * 40}", threshold=0)["labels"]
 
 
 def test_cleaning_is_on_unless_it_is_turned_off(classify):
@@ -125,6 +132,21 @@ def test_a_table_gets_the_columns_of_the_command(embedding, flags, capsys):
     assert set(embedding.label(dataset.select_columns("text"), return_all_scores=True)[0]["all_scores"]) > LEAVES
     with pytest.raises(TypeError, match="DataFrame or a Dataset"):
         embedding.label(TEXTS)
+
+
+def test_labelling_again_keeps_a_users_reason_and_sets_old_suggestions_aside(embedding):
+    once = embedding.label(pd.DataFrame({"text": ["wine"], "reason": ["mine"]}), top_k=2)
+    with pytest.warns(UserWarning, match="previous_"):
+        twice = embedding.label(once, text_column="text", top_k=1)
+    assert list(twice["reason"]) == ["mine"]
+    assert {"previous_predicted_reason", "predicted_reason", "previous_suggestion_2_id"} <= set(twice.columns)
+    assert "suggestion_2_id" not in twice.columns
+
+
+def test_a_table_has_every_suggestion_and_an_empty_one_has_the_columns(embedding):
+    narrow = ZeroShotHierarchicalPipeline(embedding.model, taxonomy=embedding.taxonomy, within="Books", top_k=3)
+    assert "suggestion_3_id" in narrow.label(pd.DataFrame({"text": ["wine"]}), within=["Food"]).columns
+    assert "predicted_id" in embedding.label(datasets.Dataset.from_dict({"text": ["wine"]}).select([])).column_names
 
 
 def test_evaluate_returns_what_the_command_prints(embedding, shops, flags, capsys):

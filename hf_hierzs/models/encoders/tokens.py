@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -49,15 +50,20 @@ class Tokens:
         return over
 
     def unreadable(self, texts: Sequence[str]) -> list[bool]:
-        """Say for each text whether half its letters are in unknown tokens or, if it has no letters, all of it."""
+        """Say for each text whether half its letters are in unknown tokens or, if it has no letters, all of it.
+
+        ASCII letters are no foreign script, even in an unknown token such as a long key or a word glued to a symbol.
+        """
         found = [False] * len(texts)
         suspects = [i for i, text in enumerate(texts) if not text.isascii()]
         for i, encoding in zip(suspects, self.encodings([texts[i] for i in suspects], SAMPLED_TOKENS), strict=True):
             if self.unknown_id not in encoding.ids:
                 continue
             is_unknown = np.array(encoding.ids) == self.unknown_id
-            letters = np.array([sum(map(str.isalpha, texts[i][start:end])) for start, end in encoding.offsets])
-            found[i] = bool(2 * letters[is_unknown].sum() >= letters.sum() if letters.any() else is_unknown.all())
+            letters = [list(filter(str.isalpha, texts[i][start:end])) for start, end in encoding.offsets]
+            total = sum(map(len, letters))
+            foreign = sum(not letter.isascii() for token in compress(letters, is_unknown) for letter in token)
+            found[i] = bool(2 * foreign >= total if total else is_unknown.all())
         return found
 
     def frame(self, *sequences: list[int]) -> Framed:
