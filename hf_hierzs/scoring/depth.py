@@ -28,10 +28,10 @@ def ending_at(
     early but is more likely right than wrong.
     """
     is_end = path_ends_at(depth, taxonomy)
-    kept = chosen & taxonomy.with_ancestors(chosen & is_end)
+    kept = _leading_to(is_end, chosen, taxonomy)
     if not always_answers:
         return kept
-    end_scores = np.where(is_end & ~np.isnan(scores), scores, -1)
+    end_scores = np.where(is_end & taxonomy.connected(~np.isnan(scores)), scores, -1)
     for text in np.flatnonzero(chosen.any(axis=1) & (end_scores.max(axis=1) >= 0)):
         own = scores[text]
         stops = [path[-1] for path in paths(chosen[text], own, taxonomy) if not kept[text, path].any()]
@@ -41,6 +41,15 @@ def ending_at(
             if best >= 0:
                 end = min(branch[end_scores[text, branch] == best], key=lambda label: taxonomy.ids[label])
                 kept[text, best_chain(end, own, taxonomy)] = True
+    return kept
+
+
+def _leading_to(is_end: np.ndarray, chosen: np.ndarray, taxonomy: Taxonomy) -> np.ndarray:
+    """Keep the chosen labels from which a chain of chosen labels leads down to an end."""
+    kept = chosen & is_end
+    for children, parents in reversed(taxonomy.edges):
+        texts, edges = np.nonzero(kept[:, children] & chosen[:, parents])
+        kept[texts, parents[edges]] = True
     return kept
 
 

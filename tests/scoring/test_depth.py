@@ -6,6 +6,7 @@ from hf_hierzs.models import Link
 from hf_hierzs.scoring.decoding import decode
 from hf_hierzs.scoring.link import apply_link
 from hf_hierzs.scoring.repeated_labels import merge_repeated_labels
+from hf_hierzs.taxonomy import Label
 
 
 def chosen(taxonomy, scores, **options):
@@ -34,6 +35,18 @@ CLEAR = {"Food": 0.9, "Restaurants": 0.9, "Pizza": 0.9}
 )
 def test_paths_end_at_the_depth_or_there_are_none(shops, scores, options, expected):
     assert chosen(shops, scores, **options) == expected
+
+
+def test_a_second_branch_that_stops_short_of_the_leaf_is_no_path():
+    parents = {"Food": (), "Arts": (), "Tours": ("Arts",), "Wineries": ("Food", "Tours")}
+    taxonomy = Taxonomy(Label(name, name, above) for name, above in parents.items())
+    scores = {"Food": 0.9, "Arts": 0.9, "Wineries": 0.9}
+    assert chosen(taxonomy, scores, depth="leaf", threshold=0.5) == {"Food", "Wineries"}
+
+
+def test_a_label_that_was_not_scored_is_never_chosen(shops):
+    scores = VAGUE | {"Restaurants": np.nan}
+    assert chosen(shops, scores, depth="leaf") == {"Food", "Bakeries"}
 
 
 def test_a_big_branch_does_not_win_by_summing_small_scores():
