@@ -11,9 +11,9 @@ import time
 import pytest
 import transformers
 
-from hf_hierzs.cli import options
 from hf_hierzs.cli.main import main
 from hf_hierzs.files import read_table
+from hf_hierzs.pipeline import TASK
 
 TEXTS = ["bread and cake", "a history of painting", "", "rice and fish", "a good novel"]
 
@@ -28,7 +28,7 @@ def flags(tmp_path, monkeypatch, shops, tiny_nli):
 
 @pytest.fixture(scope="module")
 def classify(shops, tiny_nli):
-    return transformers.pipeline(options.TASK, model=tiny_nli, taxonomy=shops, threshold=0.01, dtype="float32")
+    return transformers.pipeline(TASK, model=tiny_nli, taxonomy=shops, threshold=0.01, dtype="float32")
 
 
 def test_the_output_has_the_input_columns_and_the_pipeline_results(flags, classify, capfd):

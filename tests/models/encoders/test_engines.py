@@ -146,13 +146,11 @@ def test_int8_is_the_default_of_new_models_only_and_is_saved_as_such(tiny_embedd
 
 @needs_int8
 def test_a_callers_autocast_does_not_reach_the_scales_of_int8(tiny_embedding, shops):
-    def scores():
-        classify = transformers.pipeline(TASK, model=tiny_embedding, taxonomy=shops, device="cpu")
-        return classify(TEXTS, return_all_scores=True)
-
+    classify = transformers.pipeline(TASK, model=tiny_embedding, taxonomy=shops, return_all_scores=True, device="cpu")
+    expected = classify(TEXTS)
+    classify.model.cache.forget("engines")
     with torch.autocast("cpu"):
-        under_autocast = scores()
-    assert under_autocast == scores()
+        assert classify(TEXTS) == expected
 
 
 def test_a_model_that_int8_would_harm_does_not_run_in_it(tiny_embedding, monkeypatch):
