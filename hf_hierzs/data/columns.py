@@ -15,6 +15,9 @@ from .gold import FLAGS, GoldReader
 
 Names = str | Sequence[str] | None
 
+# The column that names the model which labelled a row.
+MODEL_LABELED = "model_labeled"
+
 _LEVEL = re.compile(r"(l|lvl|(?:category|label|class)?(?:level|tier|l)|cat|category|label|class|topic|tag)(\d+)")
 _NESTED = re.compile(r"(main|top|parent|(?:sub)*)(category|class|topic|label)")
 _SPELLING = re.compile(r"(?<=.)(id|name|text|path)$")
@@ -179,7 +182,11 @@ def _names_labels(column: str) -> bool:
 
 def _is_ours(column: str) -> bool:
     is_suggestion = re.fullmatch(r"suggestion_\d+_(id|path|score)", column) is not None
-    return column.startswith("predicted_") or is_suggestion or column in ("needs_review", "all_scores", "judge_error")
+    return (
+        column.startswith("predicted_")
+        or is_suggestion
+        or column in ("needs_review", "all_scores", "judge_error", MODEL_LABELED)
+    )
 
 
 def _first_rows(table: Table) -> list[dict[str, Any]]:

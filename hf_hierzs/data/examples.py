@@ -16,7 +16,7 @@ from ..files.names import listed
 from ..files.rows import TableRow
 from ..files.text import suffix_of
 from ..taxonomy import Taxonomy
-from .columns import Names, as_names, find_flag_columns, find_label_columns, find_text_columns, text_of
+from .columns import MODEL_LABELED, Names, as_names, find_flag_columns, find_label_columns, find_text_columns, text_of
 from .gold import FLAGS, GoldReader, check_spelling, list_items
 from .sources import open_source
 from .texts import input_text
@@ -30,7 +30,7 @@ class Examples:
 
     `skipped` are the positions in the source, from 0, of the rows left out for an unknown label. `blank` are the
     positions in `texts` of the rows whose label cell is blank, as opposed to an empty list. `places` name the labelled
-    rows in messages.
+    rows in messages. `num_model_labeled` counts the rows that the column `model_labeled` marks.
     """
 
     texts: list[str]
@@ -38,6 +38,7 @@ class Examples:
     skipped: tuple[int, ...] = ()
     blank: tuple[int, ...] = field(default=(), compare=False)
     places: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    num_model_labeled: int = field(default=0, compare=False)
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -113,6 +114,7 @@ def _read_again(examples: Examples, taxonomy: Taxonomy | None, labeled: bool | N
         blank = set(examples.blank)
         columns["labels"] = [None if row in blank else labels for row, labels in enumerate(examples.labels)]
     again = read_examples(columns, taxonomy, labeled=labeled, skip_unknown=skip_unknown)
+    again = replace(again, num_model_labeled=examples.num_model_labeled)
     return replace(again, places=examples.places) if len(examples.places) == len(again) else again
 
 
@@ -126,7 +128,7 @@ def _read_labeled(
             check_spelling(first, taxonomy, f"The column {column!r} of {table.name}")
     texts: list[str] = []
     labels, skipped, first_unknown, not_paths = [], [], "", []
-    blank, places = [], []
+    blank, places, num_model_labeled = [], [], 0
     is_missing = is_blank if reader is None else reader.is_missing
     for position, row in enumerate(table.checked_rows()):
         try:
@@ -149,6 +151,8 @@ def _read_labeled(
             continue
         if not ids and all(map(is_missing, cells)):
             blank.append(len(texts))
+        elif mark := as_text(row.values.get(MODEL_LABELED)).strip().lower():
+            num_model_labeled += FLAGS.get(mark, True)
         places.append(row.place)
         texts.append(text_of(row.values, text_columns))
         labels.append(ids)
@@ -164,7 +168,7 @@ def _read_labeled(
             f"{listed(label_columns)} do not spell one path, so each was read as a label of its own.",
             stacklevel=3,
         )
-    return Examples(texts, labels, tuple(skipped), tuple(blank), tuple(places))
+    return Examples(texts, labels, tuple(skipped), tuple(blank), tuple(places), num_model_labeled)
 
 
 def _named(cell: Any, names: list[str] | None) -> Any:

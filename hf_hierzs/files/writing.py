@@ -117,6 +117,11 @@ def check_xlsx_row(number: int, values: Mapping[str, Any], place: str) -> None:
             )
 
 
+def as_xlsx_text(text: str) -> str:
+    """Return as much of `text` as a cell is sure to hold, with a space for each character that it cannot."""
+    return _NOT_XML.sub(" ", text[: XLSX_CELL // 2])
+
+
 def _write_xlsx(path: Path, columns: Sequence[str], rows: Records) -> None:
     import openpyxl
     from openpyxl.cell import WriteOnlyCell

@@ -8,13 +8,19 @@ from typing import Any
 import torch
 from tqdm.auto import tqdm
 
+from ..data.choosers import chooser_name
 from ..data.columns import Names
+from ..data.examples import read_examples
+from ..files.atomic import StrPath
 from ..models import Matcher, Settings
+from ..models.card import record_stage
 from ..models.embedding import EmbeddingMatcher
 from ..pipeline import ZeroShotHierarchicalPipeline
 from ..plan import UNSAVED_ARGUMENTS, Plan
 from .learning import Learner, Progress
+from .picking import Pile
 from .rows import Labeled, evenly_spaced, read_labeled, read_unlabeled, without_repeats
+from .teaching import check_teaching, teach
 from .validation import tuned_settings
 
 # Calibration holds a score for each of its texts and each label.
@@ -33,6 +39,9 @@ def fit(
     text_column: Names = None,
     label_column: Names = None,
     skip_unknown: bool = False,
+    teacher: Any = None,
+    budget: int | None = None,
+    save_answers: StrPath | None = None,
 ) -> ZeroShotHierarchicalPipeline:
     """Return an improved copy of a pipeline that has a taxonomy. The encoder stays frozen and `classify` unchanged.
 
@@ -48,9 +57,13 @@ def fit(
         text_column: The column, or columns to join, that hold the texts, if they are not found unaided.
         label_column: The column that holds the labels, or one for each level.
         skip_unknown: Leave out the rows that have a label which is not in the taxonomy.
+        teacher: An `LLM`, or a function `(text, suggestions) -> labels`, that labels texts picked from `unlabeled`.
+        budget: The most texts that the teacher is asked about.
+        save_answers: A file for the teacher's answers, which `train` reads back. It is written after each round.
     """
     if not isinstance(classify, ZeroShotHierarchicalPipeline):
         raise TypeError(f"fit takes a zero-shot-hierarchical-classification pipeline, not a {type(classify).__name__}.")
+    check_teaching(teacher, budget, unlabeled, save_answers, train)
     if train is None and validation is None and unlabeled is None:
         raise ValueError("There is nothing to fit on. Give train, validation or unlabeled.")
     check_target(target_precision, validation)
@@ -65,6 +78,8 @@ def fit(
     options = {"text_columns": text_column, "label_column": label_column, "skip_unknown": skip_unknown}
     examples = read_labeled(train, taxonomy, plan.settings, "train", **options)
     checks = read_labeled(validation, taxonomy, plan.settings, "validation", **options)
+    if teacher is not None:  # it is shown the texts as they were given, and a stream can be read only once
+        unlabeled = read_examples(unlabeled, split="train", labeled=False, text_columns=text_column)
     pile = read_unlabeled(unlabeled, plan.settings, text_columns=text_column)
     if isinstance(classify.model, EmbeddingMatcher):
         examples = without_repeats(examples, taxonomy)
@@ -74,7 +89,33 @@ def fit(
     if checks and not any(checks.ends):
         raise ValueError("No row to calibrate on has a label. Give some rows that do.")
     checks = checks.select(evenly_spaced(len(checks), max(1, MAX_CALIBRATION_SCORES // len(taxonomy))))
+    if classify.model.settings.target_precision is not None and not checks:
+        warnings.warn("The target precision no longer holds, and is dropped. Fit again with validation.", stacklevel=2)
+    if teacher is None or budget is None:
+        return _fitted(classify, examples, pile, checks, target_precision)
 
+    texts = Pile(unlabeled.texts)
+    student = texts.remembering(classify)
+
+    def refit(answers: Labeled) -> ZeroShotHierarchicalPipeline:
+        """The rounds only need to know what is still unsure, so they skip the unlabelled texts and calibration."""
+        return _fitted(student, examples + answers, [], Labeled(), None) if examples or answers else student
+
+    answers = teach(refit, texts, teacher, budget, examples.texts, checks.texts, save_answers)
+    if getattr(teacher, "dry_run", False):
+        return classify
+    return _fitted(student, examples + answers, pile, checks, target_precision, chooser_name(teacher))
+
+
+def _fitted(
+    classify: ZeroShotHierarchicalPipeline,
+    examples: Labeled,
+    pile: list[str],
+    checks: Labeled,
+    target_precision: float | None,
+    teacher: str | None = None,
+) -> ZeroShotHierarchicalPipeline:
+    plan = classify._plan({})
     total = len(pile) + len(examples) + len(checks)
     bar = tqdm(
         desc="Fitting", total=total, unit=" texts", delay=SECONDS_WITHOUT_PROGRESS_BAR, mininterval=1, leave=False
@@ -85,9 +126,10 @@ def fit(
         if checks:
             _warn_of_dropped_threshold(plan.settings, classify.model.settings)
             settings = tuned_settings(matcher, replace(plan, settings=settings), checks, target_precision, bar.update)
-    if classify.model.settings.target_precision is not None and not checks:
-        warnings.warn("The target precision no longer holds, and is dropped. Fit again with validation.", stacklevel=2)
-    matcher.settings, matcher.taxonomy, matcher.reranker = settings, taxonomy, plan.reranker
+    matcher.settings, matcher.taxonomy, matcher.reranker = settings, plan.taxonomy, plan.reranker
+    if examples.num_model_labeled:
+        stage = {"stage": "fit", "rows": len(examples), "model-labelled rows": examples.num_model_labeled}
+        record_stage(matcher.config, stage | ({"teacher": teacher} if teacher else {}))
     return classify._with_model(matcher, UNSAVED_ARGUMENTS)
 
 

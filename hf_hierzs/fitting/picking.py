@@ -11,6 +11,8 @@ import torch
 
 from ..data.examples import read_texts
 from ..data.texts import input_text
+from ..files.progress import slow_step
+from ..models import Settings
 from ..pipeline import ZeroShotHierarchicalPipeline
 from ..plan import Plan
 from ..scoring import route
@@ -44,11 +46,10 @@ class Pile:
 
     def __init__(self, texts: Iterable[Any]) -> None:
         self.texts = [input_text(text, position) for position, text in enumerate(texts)]
-        self._first_index: dict[str, int] = {}
+        first_index: dict[str, int] = {}
         for index, text in enumerate(self.texts):
-            if key := _duplicate_key(text):
-                self._first_index.setdefault(key, index)
-        self._shuffled = np.random.default_rng(0).permutation(list(self._first_index.values())).tolist()
+            first_index.setdefault(_duplicate_key(text), index)
+        self._shuffled = np.random.default_rng(0).permutation(list(first_index.values())).tolist()
         self._encoded: dict[Any, torch.Tensor] = {}
 
     def remembering(self, classify: ZeroShotHierarchicalPipeline) -> ZeroShotHierarchicalPipeline:
@@ -79,11 +80,11 @@ class Pile:
             affordable = SAMPLE_PAIRS // len(plan.restricted_taxonomy)
             sample_size = min(SAMPLE_SIZE, max(affordable, FEWEST_CANDIDATES_PER_PICK * count))
         covered = [text for text in map(input_text, labeled) if text]
-        taken = {self._first_index.get(_duplicate_key(input_text(text))) for text in (*covered, *skipped)}
+        skipped = [input_text(text) for text in skipped]
 
         picked: list[int] = []
         while len(picked) < count:
-            sample = [index for index in self._shuffled if index not in taken][:sample_size]
+            sample = self._sample(sample_size, [*covered, *skipped], plan.settings)
             if not sample:
                 break
             texts = [self.texts[index] for index in sample]
@@ -92,8 +93,20 @@ class Pile:
             chosen = cover(vectors[: len(texts)], doubt[: len(texts)], wanted, vectors[len(texts) :])
             picked += [sample[position] for position in chosen]
             covered += [texts[position] for position in chosen]
-            taken.update(picked)
         return picked
+
+    def _sample(self, size: int, taken: Sequence[str], settings: Settings) -> list[int]:
+        """Return the first `size` texts, in a fixed random order, that read like no earlier or `taken` one."""
+        seen = {"", *map(_duplicate_key, route.prepared(taken, settings))}
+        sample: list[int] = []
+        for index in self._shuffled:
+            key = _duplicate_key(route.prepared([self.texts[index]], settings)[0])
+            if key not in seen:
+                seen.add(key)
+                sample.append(index)
+            if len(sample) == size:
+                break
+        return sample
 
 
 def _duplicate_key(text: str) -> str:
@@ -110,9 +123,10 @@ def _vectors_and_doubt(
     """
     matcher, taxonomy = classify.model, plan.restricted_taxonomy
     vectors, doubt = [], []
-    with torch.no_grad(), torch.autocast(classify.device.type, enabled=False):
+    bar = slow_step("Picking", "texts", total=len(texts))
+    with bar, torch.no_grad(), torch.autocast(classify.device.type, enabled=False):
         for chunk in route.chunks(texts, taxonomy):
-            scores = route.probabilities(matcher, chunk, taxonomy, plan.settings, plan.runtime)
+            scores = route.probabilities(matcher, chunk, taxonomy, plan.settings, plan.runtime, progress=bar.update)
             is_scored = ~np.isnan(scores).all(axis=1)
             scores = np.nan_to_num(scores)
             doubt.append(is_scored * (1 - scores[:, path_ends_at(plan.settings.depth, taxonomy)].max(axis=1)))

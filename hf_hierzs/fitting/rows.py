@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -24,12 +24,19 @@ class Labeled:
     ends: list[tuple[int, ...]] = field(default_factory=list)
     """For each text, the labels at which its paths end. A text that belongs nowhere has none."""
     places: list[str] = field(default_factory=list)
+    num_model_labeled: int = 0
+    """How many of the rows that were read had their labels from a model."""
+
+    def __add__(self, other: "Labeled") -> "Labeled":
+        count = self.num_model_labeled + other.num_model_labeled
+        return Labeled(self.texts + other.texts, self.ends + other.ends, self.places + other.places, count)
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def select(self, rows: Any) -> "Labeled":
-        return Labeled([self.texts[i] for i in rows], [self.ends[i] for i in rows], [self.places[i] for i in rows])
+        texts, ends = [self.texts[i] for i in rows], [self.ends[i] for i in rows]
+        return replace(self, texts=texts, ends=ends, places=[self.places[i] for i in rows])
 
     def gold(self, taxonomy: Taxonomy) -> np.ndarray:
         """Return `[texts, labels]` booleans, ancestors included."""
@@ -58,7 +65,7 @@ def read_labeled(source: Any, taxonomy: Taxonomy, settings: Settings, split: str
             "has no label, write [] in its cell.",
             stacklevel=3,
         )
-    return Labeled(texts, ends, list(examples.places)).select(answered)
+    return Labeled(texts, ends, list(examples.places), examples.num_model_labeled).select(answered)
 
 
 def read_unlabeled(source: Any, settings: Settings, **options: Any) -> list[str]:

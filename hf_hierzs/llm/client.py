@@ -4,7 +4,6 @@ import hashlib
 import json
 import math
 import os
-import sys
 import threading
 import time
 import warnings
@@ -18,6 +17,7 @@ from typing import Any, Self
 from tqdm import tqdm
 
 from ..data.choosers import Answer, ChooserError, Questions, warn_of_problems
+from ..files.progress import slow_step
 from . import choosing
 from .cache import AnswerCache, default_folder
 from .connection import Connection, Messages, PromptTooLong, Reply, Unavailable, checked_url
@@ -170,7 +170,7 @@ class LLM:
             self.usage.cached += len(answers)
 
         waiting = [index for index in index_of.values() if index not in answers]
-        with self._progress_bar(len(waiting)) as bar:
+        with slow_step(self.name, "answers", total=len(waiting)) if self.progress else tqdm(disable=True) as bar:
             for size in (self.batch_size, math.ceil(self.batch_size / 3), 1):
                 batches = list(task.batches(waiting, size, self.context_tokens))
                 waiting = self._send_all(task, batches, keys, answers, bar)
@@ -253,11 +253,6 @@ class LLM:
             self.usage.requests += 1
             self.usage.prompt_tokens += prompt_tokens
             self.usage.completion_tokens += completion_tokens
-
-    def _progress_bar(self, total: int) -> tqdm:
-        interval = 0.1 if sys.stderr.isatty() else 10  # a log file keeps every refresh
-        options = {"leave": False, "delay": 2, "mininterval": interval, "disable": not self.progress}
-        return tqdm(total=total, desc=self.name, unit=" answers", **options)
 
 
 def _checked_answer(task: Task, item: Item, answer: dict[str, Any] | None) -> Answer:

@@ -49,6 +49,7 @@ def test_blanks_duplicates_and_labelled_texts_are_never_picked(model, request, s
     texts = ["wine", "", "Wine ", None, "bread  cake", "bread cake", float("nan"), "novel", "fish"]
     assert sorted(pick(classify, texts, 25)) == [0, 4, 7, 8]
     assert sorted(pick(classify, texts, 25, labeled=["NOVEL", "not in the pile"])) == [0, 4, 8]
+    assert len(pick(classify, ["<p>good wine</p>", "<div>good wine</div>"], 2, labeled=["bread"])) == 1
     assert pick(classify, ["", None], 3) == pick(classify, [], 3) == []
 
 
