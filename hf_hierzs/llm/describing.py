@@ -94,20 +94,25 @@ def _task(taxonomy: Taxonomy, lacking: Sequence[int], sample: Sequence[str], con
 
     def read(item: Item, answer: dict[str, Any]) -> dict[str, Any]:
         description = answer.get("description")
-        if not isinstance(description, str) or not 0 < len(_plain(description)) <= MAX_CHARACTERS:
+        if not isinstance(description, str) or not _is_usable(description):
             raise ValueError('"description" was not one short sentence.')
         if "children" in item:
             # An inner label is chosen when none of its children fits, and examples would draw their texts to it.
             return {"description": _plain(description)}
         # The taxonomy is saved with a model, which must hold none of the user's texts.
         written = dict.fromkeys(map(_plain, strings_in(answer, "examples")))
-        examples = [text for text in written if 0 < len(text) <= MAX_CHARACTERS and loose(text) not in real_texts]
+        examples = [text for text in written if _is_usable(text) and loose(text) not in real_texts]
         if not examples:
             raise ValueError('"examples" held no new, short text.')
         return {"description": _plain(description), "examples": tuple(examples[:NUM_EXAMPLES])}
 
     items = [_item(taxonomy, index, with_siblings=not is_listed) for index in lacking]
     return Task(instructions, items, {"description": STRING, "examples": array_of(STRING)}, read, ANSWER_TOKENS)
+
+
+def _is_usable(text: str) -> bool:
+    """Say whether `text` is short and has words. A weak model repeats the "..." of the prompt."""
+    return len(text) <= MAX_CHARACTERS and any(character.isalpha() for character in text)
 
 
 def _plain(text: str) -> str:

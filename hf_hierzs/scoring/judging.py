@@ -34,7 +34,9 @@ class Judge:
         """
         scores = scored.for_suggestions
         best = np.nan_to_num(scores[:, path_ends_at(self.settings.depth, self.taxonomy)]).max(axis=1)
-        unsure = [row for row in range(len(texts)) if float(best[row]) < below and scored.unscored.get(row) != "empty"]
+        # A probability can round to 1, and a bound of 1 means every text.
+        is_unsure = (best.astype(float) < below) | (below == 1)
+        unsure = [row for row in np.flatnonzero(is_unsure).tolist() if scored.unscored.get(row) != "empty"]
         if not unsure:
             return
         for row, answer in zip(unsure, self.ask([texts[row] for row in unsure], scores[unsure]), strict=True):

@@ -51,7 +51,7 @@ def test_a_label_of_a_large_taxonomy_is_shown_with_its_siblings(server, connect)
 
 def test_a_label_that_gets_no_valid_answer_stays_as_it_was(server, connect):
     def spoiled(answer):
-        return answer | {"examples": "one"} if "Books" in answer["description"] else answer
+        return answer | {"examples": ["..."]} if "Books" in answer["description"] else answer
 
     server.reply = lambda request: completion([spoiled(answer) for answer in good_answers(request)])
     with pytest.warns(UserWarning, match="left 1 of 4 unanswered"):

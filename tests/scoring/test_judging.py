@@ -81,6 +81,12 @@ def test_a_text_that_the_judge_cannot_decide_keeps_our_answer_and_says_so(judge,
     assert result == classify("wine", exclude="Books") | {"judged": False}
 
 
+def test_the_bounds_send_no_text_and_every_text(classify):
+    sure = {"taxonomy": ["wine"], "judge": lambda *_: [], "top_k": 1}
+    assert "judged" not in classify("wine", judge_below=0, **sure)
+    assert classify("wine", judge_below=1, **sure)["judged"]
+
+
 def test_a_judge_is_in_the_fingerprint_only_when_given_and_outlasts_fitting(classify, tiny_embedding, shops):
     def load(**arguments):
         return pipeline(TASK, model=tiny_embedding, taxonomy=shops, dtype="float32", **arguments)
