@@ -11,7 +11,6 @@ from typing import Any
 
 import torch
 from transformers import AutoConfig
-from transformers.pipelines.base import load_model
 from transformers.utils import find_adapter_config_file
 
 from .models import DEFAULT_MODEL
@@ -67,6 +66,8 @@ def _load_model(model: Any, config: Any, model_classes: Any = None, task: Any = 
     """The stock function keeps the config to itself, and after an error loads the checkpoint as a stock class."""
     if model_classes == (MatcherLoader,):
         return MatcherLoader.from_pretrained(model, config, **kwargs)
+    from transformers.pipelines.base import load_model  # at the top, this would set off the registering too soon
+
     return load_model(model, config=config, model_classes=model_classes, task=task, **kwargs)
 
 

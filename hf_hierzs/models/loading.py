@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from transformers.initialization import no_init_weights
@@ -107,7 +108,9 @@ def _from_checkpoint(
     kind = ARCHITECTURES[architecture] if architecture else _kind_of(checkpoint, for_training)
     if unknown := options.keys() - inspect.signature(kind.from_checkpoint).parameters.keys():
         raise ValueError(f"The architecture {kind.kind!r} has no option {min(unknown)!r}. Leave it out.")
-    matcher = kind.from_checkpoint(checkpoint, **options)
+    # A model measures itself as it is built, and a caller's autocast would round what it finds.
+    with torch.autocast("cpu", enabled=False):
+        matcher = kind.from_checkpoint(checkpoint, **options)
     matcher.update(base_model=None if options.get("word_vectors") else checkpoint.hub_id)
     return matcher
 
