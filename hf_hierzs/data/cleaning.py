@@ -41,6 +41,7 @@ LEGAL_NOTICE = re.compile(
     r"\s*(?:confidentiality notice|this (?:e-?mail|message)\b.{0,80}\b(?:confidential|privileged)\b.{0,200}\bintended)",
     re.IGNORECASE,
 )
+ADDRESS = re.compile(r"@|www\.|://")
 LINKING_WORDS = frozenset(("of", "and", "for", "at", "the", "de", "van", "von"))
 MAX_SIGNATURE_WORDS = 8
 
@@ -133,6 +134,7 @@ def _without_signature(lines: list[str]) -> str:
     """Leave out a sign-off with the names and addresses under it, and legal notices. Sentences after it stay."""
     kept: list[str] = []
     has_body = has_sentence = in_code = in_signature = in_notice = False
+    has_dashes = any(line.strip() == "--" for line in lines)
     for line in lines:
         in_code ^= line.count("```") % 2 == 1
         if in_code:
@@ -147,13 +149,15 @@ def _without_signature(lines: list[str]) -> str:
         if not (in_signature or in_notice):
             kept.append(line)
             has_body = has_body or not POINTING_WORDS.issuperset(re.findall(r"\w+", line.lower()))
-            has_sentence = has_sentence or not _is_signature_line(line)
+            has_sentence = has_sentence or (has_dashes and not _is_signature_line(line))
     return "\n".join(kept)
 
 
 def _is_signature_line(line: str) -> bool:
     """Say whether `line` is like a name, a job title, an address or a number, and not like a sentence."""
-    words = [word for word in line.split() if word not in LINKING_WORDS and not re.search(r"@|www\.|://", word)]
+    if len(line) > LONGEST_MARKER_LINE:
+        return False
+    words = [word for word in line.split() if word not in LINKING_WORDS and not ADDRESS.search(word)]
     initials = [word[0] for word in words if word[0].isalpha()]
     is_shouted = line.isupper() and len(initials) > 2
     return len(words) <= MAX_SIGNATURE_WORDS and all(map(str.isupper, initials)) and not is_shouted and "?" not in line

@@ -59,10 +59,14 @@ def following_best_leaf(chosen: np.ndarray, scores: np.ndarray, taxonomy: Taxono
     The path toward the best leaf takes its place, to the same depth, and other such branches go with it.
     """
     chosen = chosen.copy()
-    leaf_scores = np.where(taxonomy.is_leaf, np.fmax(scores, 0), 0)
-    for text in np.flatnonzero(chosen.any(axis=1)):
-        best_leaf = int(leaf_scores[text].argmax())
-        floor = min_ratio * leaf_scores[text, best_leaf]
+    best_leaves = np.where(taxonomy.is_leaf & (scores > 0), scores, -1).argmax(axis=1)
+    # Most texts have only labels on the way to their best leaf.
+    on_the_way = taxonomy.ancestry[best_leaves].multiply(chosen).sum(axis=1)
+    for text in np.flatnonzero(np.count_nonzero(chosen, axis=1) > on_the_way):
+        best_leaf = int(best_leaves[text])
+        if not (taxonomy.is_leaf[best_leaf] and scores[text, best_leaf] > 0):
+            continue  # a reranker's shortlist may hold no leaf
+        floor = min_ratio * scores[text, best_leaf]
         found = paths(chosen[text], scores[text], taxonomy)
         if not found or _strongest_part(found[0][-1], scores[text], taxonomy) >= floor:
             continue
