@@ -24,6 +24,8 @@ COMMANDS = {
     "taxonomy": "Show a taxonomy and what is wrong with it, or convert it.",
     "describe": "Have an LLM write descriptions and examples for a taxonomy's labels.",
     "dataset": "Build a dataset that datasets.load_dataset reads.",
+    "review": "Label the most useful texts on a local web page, while a model learns from the answers.",
+    "pick": "Write the texts most worth labelling as a spreadsheet to fill in.",
     "fit": "Improve a model from a few examples, leaving its encoder frozen.",
     "train": "Train a model, tune its thresholds and save it.",
     "report": "Write an error analysis as a web page.",
