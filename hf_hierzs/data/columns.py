@@ -11,6 +11,7 @@ from ..files import Table
 from ..files.cells import as_text, is_blank
 from ..files.names import BODY_NAMES, LABEL_NAMES, TITLE_NAMES, column_key, find_column, listed
 from ..taxonomy import Taxonomy
+from ..taxonomy.words import mostly
 from .gold import FLAGS, GoldReader
 
 Names = str | Sequence[str] | None
@@ -37,8 +38,8 @@ def find_text_columns(table: Table, given: Names = None, labels: Names = None) -
     taken = set(map(column_key, as_names(labels)))
     free = [c for c in table.columns if not _names_labels(c) and column_key(c) not in taken and not _is_ours(c)]
     cells = _sample(table, free)
-    worded = [column for column in free if not cells[column] or _share(cells[column], _has_words) > 0.5]
-    prose = [column for column in worded if cells[column] and _share(cells[column], _is_prose) > 0.5]
+    worded = [column for column in free if not cells[column] or mostly(map(_has_words, cells[column]))]
+    prose = [column for column in worded if mostly(map(_is_prose, cells[column]))]
     bodies = [column for column in worded if column_key(column) in BODY_NAMES]
     titles = [column for column in worded if column_key(column) in TITLE_NAMES]
     likely = [c for c in worded if c in bodies or c in prose] or titles
@@ -82,9 +83,8 @@ def find_label_columns(
         fitting = [
             column
             for column, values in cells.items()
-            if values
-            and (found or _share(values, _has_words) > 0.5)
-            and _share(values, lambda v: any(map(taxonomy.matches, v if isinstance(v, list) else [v]))) > 0.5
+            if (found or mostly(map(_has_words, values)))
+            and mostly(any(map(taxonomy.matches, v if isinstance(v, list) else [v])) for v in values)
         ]
         found = fitting if len(fitting) == 1 else found
     if len(found) == 1 or not (found or required):
@@ -139,13 +139,13 @@ def _path_columns(rows: list[dict[str, Any]], columns: list[str], taxonomy: Taxo
 
     def leads_down(column: str) -> bool:
         filled = [row for row in rows if not reader.is_missing(row.get(column))]
-        if not filled or not (_names_labels(column) or _share([row[column] for row in filled], _has_words) > 0.5):
+        if not filled or not (_names_labels(column) or mostly(map(_has_words, [row[column] for row in filled]))):
             return False  # row numbers would match numeric ids by chance
         if not path:
             found = [taxonomy.matches(row[column]) for row in filled]
-            return _share(found, lambda ids: any(taxonomy.is_top[taxonomy.index[i]] for i in ids)) > 0.8
+            return mostly((any(taxonomy.is_top[taxonomy.index[i]] for i in ids) for ids in found), 0.8)
         chains = [reader.levels([row.get(step) for step in (*path, column)]) or [] for row in filled]
-        return _share(chains, lambda chain: len(chain) > len(path)) > 0.8
+        return mostly((len(chain) > len(path) for chain in chains), 0.8)
 
     while step := next((column for column in columns if column not in path and leads_down(column)), None):
         path.append(step)
@@ -169,7 +169,7 @@ def _id_or_name(rows: list[dict[str, Any]], found: list[str], columns: list[str]
         return found
     ids, names = sorted(pair, key=lambda column: sum(_has_words(row.get(column)) for row in rows))
     meant = [taxonomy.matches(as_text(row.get(names))) for row in rows]
-    if _share(meant, bool) <= 0.5:
+    if not mostly(meant):
         return found
     given = [set(taxonomy.matches(as_text(row.get(ids)))) for row in rows]
     return [ids if all(a.intersection(b) for a, b in zip(given, meant, strict=True) if b) else names]
@@ -196,10 +196,6 @@ def _first_rows(table: Table) -> list[dict[str, Any]]:
 def _sample(table: Table, columns: list[str]) -> dict[str, list[Any]]:
     rows = _first_rows(table)
     return {column: [row[column] for row in rows if not is_blank(row.get(column))] for column in columns}
-
-
-def _share(values: list[Any], test: Any) -> float:
-    return sum(map(test, values)) / len(values)
 
 
 def _length(values: list[Any]) -> int:

@@ -61,7 +61,7 @@ class Delimited:
 
     def __iter__(self) -> Iterator[Cells]:
         lines = islice(self._lines(), self._skip, None)
-        for row, doubt in _split(lines, self.delimiter):
+        for row, doubt in split_rows(lines, self.delimiter):
             if doubt and not self.warned:
                 self.warned = True
                 warnings.warn(
@@ -81,7 +81,7 @@ def _find_delimiter(sample: list[tuple[int, str]], usual: str) -> str:
     """Choose the delimiter that cuts most rows, into equal numbers of cells, and least looks like punctuation."""
 
     def merit(delimiter: str) -> float:
-        rows = [row for row, _ in _split(sample, delimiter) if row.values]
+        rows = [row for row, _ in split_rows(sample, delimiter) if row.values]
         widths = Counter(len(row.values) for row in rows if len(row.values) > 1 and not row.problem)
         if delimiter != usual and widths.total() * 2 < len(rows) - 2:
             return -1
@@ -95,7 +95,7 @@ def _find_delimiter(sample: list[tuple[int, str]], usual: str) -> str:
     return max(_DELIMITERS, key=merit)
 
 
-def _split(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[tuple[Cells, int]]:
+def split_rows(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[tuple[Cells, int]]:
     """Yield each row, and its last line if it may be several rows joined by stray quotes (else 0).
 
     After bad quoting only the first line is given up, and reading goes on from the next one.

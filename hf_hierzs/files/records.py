@@ -12,7 +12,8 @@ from .rows import Table, TableRow
 from .text import BAD_BYTE, bad_bytes, read_lines, read_text
 
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
-_SPACE = re.compile(r"\s*")
+_NOT_SPACE = re.compile(r"\S")
+_DECODER = json.JSONDecoder(strict=False)
 
 
 def json_lines_table(path: StrPath, name: str, encoding: str) -> Table:
@@ -50,24 +51,25 @@ def records_of_columns(columns: Mapping[Any, Any], name: str) -> list[dict[str, 
     return [dict(zip(lengths, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
 
+def json_values(text: str, decoder: json.JSONDecoder) -> list[Any]:
+    """Return the JSON values that follow one another in `text`."""
+    values, position = [], 0
+    while start := _NOT_SPACE.search(text, position):
+        value, position = decoder.raw_decode(text, start.start())
+        values.append(value)
+    return values
+
+
 def _decode(text: str, several: bool = False) -> list[Any]:
-    decoder = json.JSONDecoder(strict=False)
-    documents: list[Any] = []
-    end = len(text) - len(text.lstrip())
     try:
-        while end < len(text):
-            if documents and not several:
-                raise json.JSONDecodeError("Extra data", text, end)
-            document, end = decoder.raw_decode(text, end)
-            documents.append(document)
-            end = _SPACE.match(text, end).end()  # type: ignore[union-attr]
+        documents = json_values(text, _DECODER) if several else [_DECODER.decode(text.rstrip())]
         if _SURROGATE_ESCAPE.search(text):
             # Half an emoji, as left by cutting a text to length, can be neither tokenised nor written.
             return json.loads(re.sub("[\ud800-\udfff]", "\ufffd", json.dumps(documents, ensure_ascii=False)))
     except json.JSONDecodeError:
         raise
     except (RecursionError, ValueError):
-        raise json.JSONDecodeError("Nested too deeply, or a number too long", text, end) from None
+        raise json.JSONDecodeError("Nested too deeply, or a number too long", text, 0) from None
     return documents
 
 

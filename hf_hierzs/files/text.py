@@ -76,11 +76,11 @@ def find_encoding(path: StrPath, encoding: str | None = None) -> str:
     is_wide = head.count(0) > len(head) / 8 or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     if not is_wide and len(re.findall(rb"[\x00-\x08\x0e-\x1a]", head)) > max(8, len(head) / 20):
         raise ValueError(f"{path} does not look like text. If it is, name its encoding with --encoding.")
-    number, above, line = (1, b"", head) if is_wide else _first_non_ascii(path)
+    number, line, sample = (1, head, head) if is_wide else _first_non_ascii(path)
     # The library is not asked about valid UTF-8: it takes some, such as Word's bullets, for Windows-1252.
     if not is_wide and line.decode(errors="replace").encode() == line:
         return "utf-8"
-    best = from_bytes(above + line, cp_isolation=_WIDE if is_wide else ["cp1252"], threshold=_MOST_CHAOS).best()
+    best = from_bytes(sample, cp_isolation=_WIDE if is_wide else ["cp1252"], threshold=_MOST_CHAOS).best()
     if best is None:
         raise ValueError(
             f"{path}, line {number}: the file is not UTF-8, and its encoding could not be told. "
@@ -97,7 +97,7 @@ def find_encoding(path: StrPath, encoding: str | None = None) -> str:
 
 
 def _first_non_ascii(path: StrPath) -> tuple[int, bytes, bytes]:
-    """Return the number of the first line that is not ASCII, some bytes above it, and its own bytes.
+    """Return the number of the first line that is not ASCII, its bytes, and the same with those around them.
 
     That line shows the encoding. A damaged byte further down then spoils its own row only.
     """
@@ -107,7 +107,8 @@ def _first_non_ascii(path: StrPath) -> tuple[int, bytes, bytes]:
             number += block.count(b"\n")
     lines = block.splitlines(keepends=True) or [b""]
     first = next((i for i, line in enumerate(lines) if not line.isascii()), 0)
-    return number + first, b"".join(lines[:first])[-200:], lines[first]
+    above, below = b"".join(lines[:first])[-200:], b"".join(lines[first + 1 :])[:200]
+    return number + first, lines[first], above + lines[first] + below
 
 
 def read_lines(path: StrPath, encoding: str) -> Iterator[tuple[int, str]]:

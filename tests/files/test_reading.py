@@ -293,6 +293,13 @@ def test_valid_utf8_is_never_taken_for_windows_1252(save):
         assert read_text(save(f"text\n{words}\n")) == f"text\n{words}\n"
 
 
+@pytest.mark.parametrize("first", ["5 €", "½", "“ok”"])
+def test_a_first_line_of_symbols_is_judged_with_the_lines_below(save, first):
+    content = f"{first}\nShipping and delivery\nAccount and password\n"
+    with pytest.warns(UserWarning, match="Windows-1252"):
+        assert read_text(save(content.encode("cp1252"))) == content
+
+
 def test_an_accent_far_down_a_file_still_shows_its_encoding(save):
     with pytest.warns(UserWarning, match="Windows-1252.*line 200002"):
         assert read_text(save(b"text\n" + b"plain line\n" * 200_000 + b"caf\xe9\n")).endswith("café\n")

@@ -49,6 +49,11 @@ FILES = {
     "slashes.tsv": "F1\tFood / Bread\nF7\tFood / Milk\nT3\tToys / Dolls\nT4\tToys\n",
     "lists.csv": "Path;Seen\n[Food];3\n[Food,Bread];1\n[Food,Milk];1\n[Toys];3\n[Toys,Dolls];1\n",
     "indents.csv": "Code,Indent,Title\n01,0,Food\n,1,Bread\n01.2,1,Milk\n02,0,Toys\n02.1,1,Dolls\n",
+    "edges-with-ids.csv": "Parent ID,Parent name,Child ID,Child name\n1,Food,3,Bread\n1,Food,4,Milk\n2,Toys,5,Dolls\n",
+    "tariff.csv": "Indent,Description,Unit,Duty\n0,Food,,\n1,Bread,,Free\n1,Milk,kg,Low\n0,Toys,,\n1,Dolls,,\n",
+    "compounds.csv": coded("Gruppennummer,Gruppentitel,Bild", *["x.png"] * 5),
+    "id-paths.csv": "id,name,path\n7,Food,/7\n2,Bread,/7/2\n9,Milk,/7/9\n4,Toys,/4\n5,Dolls,/4/5\n",
+    "parent-paths.csv": "name,path\nBread,root > Food\nMilk,root > Food\nDolls,root > Toys\n",
     "networkx.json": json.dumps(
         {"nodes": [{"id": n} for n in NAMES], "edges": [{"source": NAMES[a], "target": NAMES[b]} for a, b in LINKS]}
     ),
@@ -79,6 +84,13 @@ def test_the_cells_decide(read, name):
             "id,text,label\n7,it has not come,Post\n8,it came too late,Post\n9,send me a copy,Bill\n",
             "their labels",
             "Post Post Bill",
+        ),
+        (coded("code,name,Deleted items", 0, 0, 0, 0, 1), "that 'Deleted items' marks", "Food(Bread Milk) Toys"),
+        ("code,Description,Section name\n7,Rye,Food\n9,Oats,Food\n", "If 'Description' holds the names", "Food Food"),
+        (
+            "Group,Class,Item,Description\n1,14,141,Rye\n1,14,142,Oats\n1,15,151,Milk\n2,27,271,Dolls\n",
+            "without the columns 'Group', 'Class'",
+            "Rye Oats Milk Dolls",
         ),
         ("Topic,Status\nOrder,Open\nOrder,Lost\n", "without the columns 'Status'", "Order"),
         ("id,name,parent\na,Food,\nb,Toys,b\n", "line 3: .*its own parent: 'b'", "Food Toys"),
@@ -122,8 +134,9 @@ def test_columns_can_be_asked_for(read):
     assert shape(read("Food,Toys\nBread,Dolls\nMilk,\n", "t.csv", layout="columns")) == TREE
 
 
-def test_numerals_are_ids_and_do_not_nest(read):
-    taxonomy = read("Chapter,Title\nI,Food\nII,Toys\nIII,Pets\nIV,Tools\n", "t.csv")
+@pytest.mark.parametrize("header", ["Chapter,Title", "Luku,Otsikko"])
+def test_numerals_are_ids_and_do_not_nest(read, header):
+    taxonomy = read(header + "\nI,Food\nII,Toys\nIII,Pets\nIV,Tools\n", "t.csv")
     assert (taxonomy.ids, taxonomy.depth) == (("I", "II", "III", "IV"), 1)
 
 
@@ -146,6 +159,12 @@ def test_a_label_in_an_outline_may_read_like_a_header(read, margin):
         ("t.json", '{"Food": ["Bread",\n{}]}', "line 2: A label under 'Food' has no name"),
         ("t.json", '[{"children": [{"name": "Rye"}]}, {"name": "Toys"}]', "A label at the top level has no name"),
         ("t.json", '{"nodes": [{"id": "a"}], "links": [{"source": "a", "target": "b"}]}', "among the nodes"),
+        ("t.csv", "s,p,o\nex:a,skos:prefLabel,Rye\nex:a,skos:broader,ex:b\n", "RDF triples"),
+        (
+            "t.txt",
+            '1,Food,"Use for:\n  this\n11,Rye,"Use for:\n  that"\n2,Toys,"And:\n  so"\n',
+            "line 1: a quote opens",
+        ),
         ("t.txt", r"{\rtf1\ansi Food\par Toys}", "rich-text .* Save it as plain text"),
     ],
 )
@@ -171,6 +190,20 @@ def test_notes_become_examples_and_exclusions(read, name, text):
     assert read(text, name).labels == (
         Label("Bread", "Bread", examples=("rolls, white", "rye", "toast"), exclusions=("cake",)),
     )
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["Does not include", "Negative examples", "When not to use", "Umfasst nicht", "Ne comprend pas", "No incluye"],
+)
+def test_a_negated_header_gives_exclusions(read, header):
+    assert read(f"name,Includes,{header}\nBread,rye,cake\n", "t.csv").labels == (
+        Label("Bread", "Bread", examples=("rye",), exclusions=("cake",)),
+    )
+
+
+def test_codes_are_no_descriptions(read):
+    assert read("Code,Desc UI,Term\nA01,D0018,Bread\n", "t.csv").labels == (Label("A01", "Bread"),)
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])

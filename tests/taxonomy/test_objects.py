@@ -39,6 +39,21 @@ def test_a_label_may_be_called_like_a_field(key):
     assert Taxonomy.load({"Top": {key: ["A"], "Other": []}}).names == ("Top", key, "A", "Other")
 
 
+@pytest.mark.parametrize("key", ["examples", "exclusions"])
+def test_a_lone_key_for_examples_is_a_child_unless_it_lists_sentences(key):
+    for below in (["Python"], {"Python": []}):
+        assert Taxonomy.load({"Docs": {key: below}}).names == ("Docs", key, "Python")
+    assert Taxonomy.load({"Docs": {key: "Code that shows it in use"}}).names == ("Docs", key)
+    for fields in ({key: ["Where do I find the manual?"]}, {key: ["manual"], "description": "Help"}):
+        (label,) = Taxonomy.load({"Docs": fields}).labels
+        assert list(getattr(label, key)) == fields[key]
+
+
+@pytest.mark.parametrize("source", [["US > East", "us > Team"], [["US", "East"], ["us", "Team"]]])
+def test_paths_in_a_list_keep_their_case(source):
+    assert Taxonomy.load(source).ids == ("US", "US > East", "us", "us > Team")
+
+
 def test_a_sentence_under_a_name_is_its_description():
     taxonomy = Taxonomy.load({"Billing": {"Refund": "The customer wants money back", "VAT": "Sales tax"}})
     assert [label.description for label in taxonomy.labels] == ["", "The customer wants money back", "Sales tax"]

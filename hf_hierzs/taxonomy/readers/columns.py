@@ -43,7 +43,9 @@ class Column:
 
     @cached_property
     def has_codes(self) -> bool:
-        return any(map(is_code, self.sample)) and mostly((is_code(c) or is_section(c) for c in self.sample), 0.7)
+        # Letters alone could be names, but not beside a code or a numeral such as II.
+        coded = [cell for cell in self.sample if is_code(cell) or is_section(cell)]
+        return len(coded) > 0.7 * len(self.sample) and any(len(cell) > 1 or cell.isdecimal() for cell in coded)
 
     @cached_property
     def has_sentences(self) -> bool:
@@ -67,6 +69,11 @@ class Column:
     def is_key(self) -> bool:
         """Whether nearly every row has a value of its own."""
         return len(self.values) > 0.7 * len(self.cells) and not self.has_lists
+
+    @property
+    def repeats(self) -> bool:
+        """Whether a value comes twice or more, on average."""
+        return 2 * len(self.values) <= sum(map(bool, self.cells))
 
     def listed(self, row: int) -> tuple[str, ...]:
         """Return the items of a record's list, or else the whole cell if it is not blank."""
@@ -187,3 +194,4 @@ class Detection:
     layout: str
     table: Columns
     content: Any = None
+    exact_names: bool = False  # a program wrote the paths, so `billing` is no slip for `Billing`

@@ -92,9 +92,10 @@ def warn_respelled(names: Sequence[str]) -> None:
         warn(f"Read as another spelling of the same parent: {some(names)}. Rename them if they are different labels.")
 
 
-def from_paths(rows: list[PathRow]) -> list[Entry]:
+def from_paths(rows: list[PathRow], exact_names: bool = False) -> list[Entry]:
     """Return an entry for each row, and one for each ancestor that has no row. The default id is the path."""
-    _unify_spellings(rows)
+    if not exact_names:
+        _unify_spellings(rows)
     ids: dict[tuple[str, ...], str] = {}
     for row in rows:
         for depth, label_id in enumerate(row.ids, start=1):

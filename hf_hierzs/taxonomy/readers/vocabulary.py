@@ -16,7 +16,7 @@ _KINDS = {
     "has num image icon color colour owner unnamed version lft rgt",
     "parent": "parent parents parentid parentids parentcode pid broader isa super superclass superclasses "
     "supercategory hypernym hypernyms subclassof childof belongs padre padres pai genitore eltern ubergeordnet "
-    "ubergeordnete oberbegriff elternid ouder parente mere pere родитель 父级 親",
+    "ubergeordnete ubergeordneter oberbegriff elternid ouder parente mere pere родитель 父级 親",
     "exclusions": "exclusions exclusion excludes exclude excluded excluding counterexamples ausschluss exclusiva "
     "exklusiva exclut excluye",
     "examples": "examples example inclusions inclusion includes include included including utterances beispiele "
@@ -35,7 +35,8 @@ _KINDS = {
     "id": "id identifier uid ids code qcode notation key alias slug codigo codice kod kode clave identifiant kennung "
     "schlussel uuid guid uri iri number nummer numero nr no код 代码 编码 コード",
     "name": "name preflabel title label displayname term caption heading node concept nom libelle intitule titre "
-    "nombre titulo etiqueta nome bezeichnung titel naam navn namn nazwa название наименование 名称 名前 text",
+    "nombre titulo etiqueta nome bezeichnung titel naam navn namn nazwa название наименование 名称 名前 text "
+    "denominazione denominacion uberschrift",
     "depth": "level tier depth indent lvl lv l layer ebene stufe niveau nivel livello poziom уровень",
     "rank": "category categories cat class group division section sector industry department domain area field topic "
     "theme subject segment family commodity brick type kind genre discipline intent issue reason product item aisle "
@@ -45,9 +46,9 @@ _KINDS = {
 }
 _WORDS = {word: (kind, rank) for kind, words in _KINDS.items() for rank, word in enumerate(words.split())}
 _QUALIFIERS = {"sub", "main", "unique", "top", "is", "also", "preferred"}
+_NEGATIONS = {"not", "non", "negative", "counter", "bad", "nicht", "keine", "pas", "contre"}
 _ORDINALS = ("", "first", "second", "third", "fourth", "fifth", "sixth")
 _SUB = re.compile(r"^(?:sub|unter|sous|sotto|под)")
-_PREFIXES = {"sub", "unter", "sous", "sotto", "под"}
 _LANGUAGE_NAMES = """en eng english, fr fra fre french francais, de deu ger german deutsch, es spa spanish espanol,
 it ita italian, pt por portuguese, nl dutch, sv swedish, da danish, fi finnish, pl polish, cs czech, ru rus russian,
 uk ukrainian, tr turkish, el greek, ar ara arabic, he hebrew, hi hindi, zh chinese, ja jpn japanese, ko korean, hu, ro,
@@ -127,6 +128,9 @@ def read_header(header: str) -> Header:
     kind, preference = min(known, key=lambda found: (list(_KINDS).index(found[0]), found[1]), default=("", 0))
     if words[:1] == ["sub"] and words[-1] == "of":  # "subTypeOf"
         kind = "parent"
+    # "Does not include", "No incluye", "When not to use". At the end, "No" is a number.
+    if (kind == "examples" or "when" in words) and (_NEGATIONS.intersection(words) or words[0] == "no"):
+        kind = "exclusions"
     stem = tuple(word for word in words if _WORDS.get(word, ("",))[0] not in ("id", "name", "description"))
     plain = bool(known) and all(word in _WORDS or word in _QUALIFIERS for word in words)
     return Header(
@@ -148,10 +152,10 @@ def _words(header: str) -> list[str]:
             word = rest
         if word not in _WORDS and word.startswith(("haupt", "ober")):
             word = word.removeprefix("haupt").removeprefix("ober") or word
-        if word not in _WORDS and (joined := re.fullmatch(r"(.{2,})(code|name|label|title)", word)):
+        if word not in _WORDS and (joined := re.fullmatch(r"(.{2,})(code|name|label|title|titel|nummer)", word)):
             words.append(joined[1])
             word = joined[2]
-        words.append("sub" if word in _PREFIXES else word)
+        words.append("sub" if _SUB.fullmatch(word) else word)
     return words
 
 

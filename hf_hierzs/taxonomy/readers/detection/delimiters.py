@@ -1,12 +1,12 @@
 """Telling a table from plain lines, and finding its delimiter."""
 
-import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 
+from ....files.delimited import split_rows
 from ...graph import SEPARATOR
 from ...words import mostly, tidy
 from ..vocabulary import header_score
@@ -34,12 +34,8 @@ def delimiter_by_content(text: str) -> str | None:
 
 
 def _parse(text: str, mark: str) -> list[list[str]]:
-    """Return the first rows that are neither blank nor comments. With bad quoting, each line is a row."""
-    try:
-        rows = list(islice(csv.reader(io.StringIO(text), delimiter=mark, strict=True), 10 * HEADER_WITHIN))
-    except csv.Error:
-        rows = [line.split(mark) for line in islice(io.StringIO(text), 10 * HEADER_WITHIN)]
-        rows = [[cell.rstrip("\n").strip('"') for cell in cells] for cells in rows]
+    """Return the first rows that are neither blank nor comments."""
+    rows = (row.values for row, _ in islice(split_rows(enumerate(io.StringIO(text)), mark), 10 * HEADER_WITHIN))
     return [cells for cells in rows if any(map(str.strip, cells)) and not is_comment(mark.join(cells))]
 
 

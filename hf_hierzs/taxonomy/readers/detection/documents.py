@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from ....files.records import json_values
 from ...graph import MAX_DEPTH, MAX_LABELS
 from ...messages import refusal
 from ..entries import check_count
@@ -19,7 +20,6 @@ _TOO_DEEP = f"The labels are nested more than {MAX_DEPTH} levels deep, which is 
 _BRACKETS = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|[{}\[\]\n]')
 _YAML_OPENER = re.compile(r"[^#\n]*?\S:(?:\s*(?:#.*)?|\s+[\[{&|>].*)|\s*- +(?:name|id|label|title): .*")
 _YAML_LINE = re.compile(r"\s*(?:-\s.*|---|\.\.\.|.*\S:(?:\s.*)?)")
-_SPACE = re.compile(r"\s*")
 
 
 def _mapping(pairs: Iterable[tuple[str, Any]], line: int) -> Placed:
@@ -40,10 +40,7 @@ def parse_json(text: str) -> Any:
         # The id 1.10 is not 1.1, but 12.0 is 12.
         parse_float=lambda number: number.removesuffix(".0"),
     )
-    values, position = [], 0
-    while (blank := _SPACE.match(text, position)) and blank.end() < len(text):
-        value, position = decoder.raw_decode(text, blank.end())
-        values.append(value)
+    values = json_values(text, decoder)
     return values[0] if len(values) == 1 else values
 
 

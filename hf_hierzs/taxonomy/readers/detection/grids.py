@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from ...messages import refusal, some, warn
-from ...words import is_sentence, loose
+from ...words import is_sentence, loose, mostly
 from ..columns import Columns, Detection
 from ..entries import check_count
 from ..grid import Grid, GridRow
@@ -16,6 +16,7 @@ from .tables import detect_table
 
 # These do not say which end is the parent, so the rows must.
 _EDGE_HEADERS = (["source", "target"], ["from", "to"], ["src", "dst"])
+_PREDICATE = re.compile(r"(?:skos|rdfs?):|<?http://www.w3.org/.*(?:skos/core|rdf-schema|rdf-syntax-ns)#")
 
 
 def detect_grid(grid: Grid, layout: str | None, language: str | None) -> Detection:
@@ -25,6 +26,8 @@ def detect_grid(grid: Grid, layout: str | None, language: str | None) -> Detecti
     if grid.trim() < 2:
         return detect_lines(grid, layout)
     rows = grid.rows
+    if len(rows[0].cells) == 3 and mostly(_PREDICATE.match(row.cells[1]) for row in rows[1:]):
+        raise refusal("The rows are RDF triples. Export them as Turtle or RDF/XML, or as one row for each label.")
     if list(map(loose, rows[0].cells)) in _EDGE_HEADERS and len(rows) > 1:
         grid.leave_out("header", rows[:1])
         return detect_headless(grid, layout or choose_layout(grid.rows, headed=True), language)

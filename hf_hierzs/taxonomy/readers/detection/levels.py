@@ -95,7 +95,9 @@ def named_levels(table: Columns) -> list[Level]:
         gain = _distinct([*levels, level]) / _distinct(levels) if levels else 0
         if gain > 1 and (level in likely or (gain > 1.25 and not table.of_kind("examples"))):
             levels.append(level)
-    return _top_down([level for level in candidates if level in levels]) if len(levels) > 1 else []
+    # The first row has no row above it to take its levels from.
+    is_hierarchy = len(levels) > 1 and (known or any(level[0].cells[0] for level in levels))
+    return _top_down([level for level in candidates if level in levels]) if is_hierarchy else []
 
 
 def _names(level: Level) -> list[Column]:

@@ -67,4 +67,6 @@ def _choose_key(table: Columns, links: list[Column]) -> tuple[Column | None, Col
     keys = table.of_kind("id") or [c for c in table.of_kind("") if c.is_key and any(overlap(k, c) > 0.5 for k in links)]
     if not keys:
         return None, max(links, key=lambda column: max((overlap(column, n) for n in table.of_kind("name")), default=0))
-    return max(((key, link) for key in keys for link in links), key=lambda pair: overlap(pair[1], pair[0]))
+    # In a list of edges two levels deep no parent has a row, so only its looks tell "Parent ID" from "Parent name".
+    pairs = ((key, link) for key in keys for link in links)
+    return max(pairs, key=lambda pair: (overlap(pair[1], pair[0]), pair[0].has_codes and pair[1].has_codes))

@@ -8,13 +8,13 @@ from ...messages import refusal, some, warn
 from ...words import is_sentence, tidy
 from ..columns import IGNORED, Columns
 from ..entries import check_count, check_step
-from ..grid import Cell, Grid
+from ..grid import Cell
 from ..paths import split_path
 from .records import (
     CONTAINERS,
     LISTS,
+    as_grid,
     as_table,
-    check_keys,
     child_keys,
     has_links,
     is_details,
@@ -46,9 +46,7 @@ def nested_table(items: Sequence[Any], language: str | None) -> Columns:
     if walk.only_numbered and any("name" in roles.values() for roles in walk.roles.values()):
         number, line = walk.only_numbered
         raise refusal(f"The label {number!r} has no name, though others do. Give it one.", line)
-    columns = list(dict.fromkeys(column for _, cells in walk.rows for column in cells))
-    check_keys(columns)
-    grid = Grid((line, [cells.get(column, "") for column in columns]) for line, cells in walk.rows)
+    columns, grid = as_grid(walk.rows)
     table = Columns(grid, [title for title, _ in columns], language)
     for column, (_, role) in zip(table.all, columns, strict=True):
         column.role = role

@@ -73,7 +73,7 @@ def _is_plain_list(value: Any) -> bool:
 def _found(layout: str, **roles: Sequence[Any]) -> Detection:
     """Return the detection of rows that have no lines, given the cells of each role."""
     size = len(next(iter(roles.values())))
-    return Detection(layout, Columns.derived(Grid([(0, ())] * size), roles))
+    return Detection(layout, Columns.derived(Grid([(0, ())] * size), roles), exact_names=True)
 
 
 def _detect_graph(graph: nx.Graph) -> Detection:
@@ -122,7 +122,7 @@ def _detect_texts(texts: list[str], layout: str | None) -> Detection:
     if layout == "flat":
         return _found("flat", name=texts)
     if any(SEPARATOR in text for text in texts):
-        return Detection("paths", path_table(Grid([(0, ())] * len(texts)), texts))
+        return Detection("paths", path_table(Grid([(0, ())] * len(texts)), texts), exact_names=True)
     return _found("paths", path=texts)
 
 

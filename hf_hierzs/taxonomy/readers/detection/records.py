@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ...messages import refusal
-from ...words import is_sentence, tidy
+from ...words import is_sentence, mostly, tidy
 from ..columns import Columns
 from ..grid import Cell, Grid
 from ..vocabulary import is_language, read_header
@@ -13,7 +13,8 @@ LISTS = (list, tuple, set, frozenset)
 CONTAINERS = (Mapping, *LISTS)
 _WRAPPERS = {"taxonomy", "categories", "labels", "hierarchy", "tree"}
 _RECORD_WRAPPERS = _WRAPPERS | {"data", "items", "nodes", "results", "records", "concepts", "terms", "classes"}
-_DETAILS = ("description", "synonyms", "children", "parent", "retired", "status", "examples", "exclusions")
+_NOTES = ("examples", "exclusions")
+_DETAILS = ("description", "synonyms", "children", "parent", "retired", "status", *_NOTES)
 _NOT_CHILDREN = ("related", "links", "attributes", "translations")
 _MAX_KEYS = 1_000
 
@@ -78,10 +79,16 @@ def is_details(node: Any) -> bool:
     if not isinstance(node, Mapping) or not node:
         return False
     known = [key for key in node if kind(key) in _DETAILS and read_header(key).plain and key[0].islower()]
-    # An empty "examples" is a label of that name.
-    known = [key for key in known if node[key] or kind(key) not in ("examples", "exclusions")]
+    known = [key for key in known if kind(key) not in _NOTES or _holds_notes(node[key], alone=len(node) == 1)]
     described = any(kind(key) == "description" and is_text(node[key]) for key in known)
     return is_record(node) or described or len(known) == len(node)
+
+
+def _holds_notes(value: Any, alone: bool) -> bool:
+    """Tell a field "examples" from a label of that name. With no field beside it, it must list sentences."""
+    if alone:
+        return isinstance(value, LISTS) and mostly(isinstance(item, str) and is_sentence(item) for item in value)
+    return bool(value) and not isinstance(value, Mapping)
 
 
 def keyed(key: Any, details: Mapping[Any, Any]) -> Placed:
@@ -121,11 +128,7 @@ def child_keys(record: Mapping[Any, Any]) -> list[Any]:
     def holds_children(key: Any, value: Any) -> bool:
         if kind(key) in ("children", "child") or key in ("items", "sub"):
             return True
-        if (
-            kind(key) in ("parent", "synonyms", "spare", "examples", "exclusions")
-            or key in _NOT_CHILDREN
-            or isinstance(value, Mapping)
-        ):
+        if kind(key) in ("parent", "synonyms", "spare", *_NOTES) or key in _NOT_CHILDREN or isinstance(value, Mapping):
             return False
         return all(isinstance(item, Mapping) and texts & item.keys() for item in value)
 
@@ -191,15 +194,16 @@ def transposed(source: Mapping[Any, Any]) -> Any:
 
 
 def as_table(records: Sequence[Mapping[Any, Any]], language: str | None) -> Columns:
-    rows = [(getattr(record, "line", 0), record_cells(record)) for record in records]
+    keys, grid = as_grid([(getattr(record, "line", 0), record_cells(record)) for record in records])
+    return Columns(grid, keys, language)
+
+
+def as_grid(rows: Sequence[tuple[int, Mapping[Any, Cell]]]) -> tuple[list[Any], Grid]:
+    """Return all the keys of `rows`, each a line and its cells, and a grid with a column for each key."""
     keys = list(dict.fromkeys(key for _, cells in rows for key in cells))
-    check_keys(keys)
-    return Columns(Grid((line, [cells.get(key, "") for key in keys]) for line, cells in rows), keys, language)
-
-
-def check_keys(keys: Sequence[object]) -> None:
     if len(keys) > _MAX_KEYS:
         raise refusal(f"The records have {len(keys):,} different keys. Give them the same ones, such as 'id'.")
+    return keys, Grid((line, [cells.get(key, "") for key in keys]) for line, cells in rows)
 
 
 def record_cells(record: Mapping[Any, Any]) -> dict[str, Cell]:

@@ -6,10 +6,11 @@ from ...messages import some, warn
 from ...words import is_code, mostly, whole_number
 from ..codes import is_section
 from ..columns import Column, Columns
-from ..vocabulary import is_flag, read_header
+from ..vocabulary import is_flag, is_retired, read_header
 
 # What a spreadsheet makes of the code 1.2 or 1-2.
 _DATE = re.compile(r"20\d\d-[01]\d-[0-3]\d|[0-3]?\d(?:-|\. )[A-Z][a-zä]{2}")
+_FLAG_WORDS = {"is", "flag", "at", "on", "date", "time", "since", "in", "version"}
 
 
 def check_kinds(table: Columns) -> None:
@@ -32,12 +33,23 @@ def check_kinds(table: Columns) -> None:
         elif column.kind in ("retired", "status") and column.header.words[1:] and not all(map(is_flag, column.values)):
             column.kind = "spare"  # "Deprecated names" lists names, and "Active users" counts them
             warn(f"Ignored the column {column.title!r}. If it marks retired labels, head it 'retired'.")
+        elif column.kind in ("retired", "status") and _is_doubtful_flag(column):
+            warn(f"Left out the labels that {column.title!r} marks. If it does not retire them, rename the column.")
+        elif column.kind == "description" and not column.header.plain and column.has_codes:
+            column.kind = "spare"  # "Desc UI" is the id of a descriptor
         elif column.kind == "rank" and has_names and column.is_key and all(map(is_section, column.cells)):
             column.kind = "id"
         elif (column.kind in ("examples", "exclusions") and not mostly(map(_is_note, column.sample))) or (
             column.header.is_type and has_ids and _names_types(column)
         ):
             column.kind = "spare"
+
+
+def _is_doubtful_flag(column: Column) -> bool:
+    """Tell whether numbers retire labels under a header such as "Deleted items" or "Obsolete code"."""
+    marks = [value for value in column.values if is_retired(column.kind, value)]
+    has_noun = not _FLAG_WORDS.issuperset(word for word in column.header.words if read_header(word).kind != column.kind)
+    return has_noun and any(map(is_code, marks))
 
 
 def _is_note(cell: str) -> bool:
@@ -57,7 +69,7 @@ def name_columns(table: Columns, key: Column | None) -> list[Column]:
     if names := table.of_kind("name", "child"):
         # Beside a column that tells the rows apart, one with a few values that repeat holds no names.
         varied = any(column.is_key for column in names)
-        return sorted(names, key=lambda column: varied and 2 * len(column.values) <= sum(map(bool, column.cells)))
+        return sorted(names, key=lambda column: varied and column.repeats)
     if key and not key.has_codes and key.kind != "id":
         return []
     others = [column for column in table.free if column is not key and not column.has_codes]

@@ -9,7 +9,6 @@ from typing import Any
 
 from ....files import read_grid, read_table, read_text
 from ....files.cells import unguarded
-from ....files.grid import split_text
 from ....files.table import is_parquet
 from ....files.text import first_bytes, suffix_of
 from ....files.workbook import is_workbook
@@ -87,7 +86,7 @@ def detect(source: Any, options: Options) -> Detection:
     if delimiter is None:
         cells = ((number, _unquoted(line.rstrip())) for number, line in lines)
         return detect_lines(Grid((number, [cell]) for number, cell in cells if tidy(cell)), layout)
-    rows = split_text(text, source, delimiter)
+    rows = read_grid(source, delimiter=delimiter, text=text)
     return detect_grid(Grid((line, list(map(unguarded, cells))) for line, cells in rows), layout, language)
 
 

@@ -29,6 +29,7 @@ def detect_table(table: Columns, layout: str | None) -> Detection:
     if not layout:
         _warn_of_ignored(table, found)
         _warn_of_texts(table, found)
+        _warn_of_groups_as_names(table, found)
     return Detection(found, table)
 
 
@@ -77,6 +78,7 @@ def _choose_layout(table: Columns, layout: str | None) -> str:
 def _keys(table: Columns) -> list[Column]:
     """Return the columns that could hold ids: those headed so, then codes under any other header."""
     coded = [column for column in table.of_kind("", "rank", "name") if column.has_codes and column.is_key]
+    coded.sort(key=lambda column: len(column.values), reverse=True)
     return table.of_kind("id") + (coded if len(table.free) > 1 else [])
 
 
@@ -230,6 +232,17 @@ def _warn_of_texts(table: Columns, layout: str) -> None:
                 "A taxonomy lists each category once; check that this is the right file."
             )
             return
+
+
+def _warn_of_groups_as_names(table: Columns, layout: str) -> None:
+    """Point out a "Section name" that repeats, beside a "Description" that may hold the labels' own names."""
+    names = table.with_role("name")[:1] if layout in ("flat", "codes") else []
+    descriptions = [column for column in table.with_role("description") if column.is_key]
+    if names and names[0].repeats and descriptions:
+        warn(
+            f"The names were read from {str(names[0])!r}, and most of them repeat. "
+            f"If {str(descriptions[0])!r} holds the names, head it 'name'."
+        )
 
 
 def _may_be_parents(table: Columns, column: Column, layout: str) -> bool:

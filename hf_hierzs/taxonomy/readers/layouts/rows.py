@@ -61,7 +61,7 @@ def read_paths(detection: Detection) -> list[Entry]:
         if not row.steps:
             known = row.entry.id or row.entry.description
             raise refusal(f"The row of {known!r} has no path. Give it one.", row.entry.line)
-    return from_paths(rows)
+    return from_paths(rows, detection.exact_names)
 
 
 def read_columns(detection: Detection) -> list[Entry]:
