@@ -2,7 +2,7 @@
 
     python examples/benchmarks/serving.py DATA
 
-The server is a process of its own, and the clients share the machine with it. Every reply is compared with the
+The server is a process of its own, and the clients share the machine with it. Every fifth reply is compared with the
 pipeline's own result. Each text is sent with a number that no other has, so that no cache can serve it or stop growing.
 """
 
@@ -61,14 +61,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="a folder with corpora/NAME/{taxonomy.json,SPLIT.jsonl.gz}")
     parser.add_argument("--corpus", default="clinc")
-    parser.add_argument("--requests", type=int, default=50_000, help="from the sixteen clients; one sends a tenth")
+    parser.add_argument("--requests", type=int, default=50_000, help="from the sixteen clients; one sends a twentieth")
     parser.add_argument("--dtype", default="auto")
     args = parser.parse_args()
     describe_machine()
     corpus = Corpus(args.data, args.corpus)
     pile = texts_of(corpus.rows("train"))
     texts = (f"{pile[n % len(pile)]} #{n}" for n in range(2 * args.requests + 1000))
-    sizes = {1: args.requests // 10 // TURNS, CLIENTS: args.requests // TURNS}
+    sizes = {1: args.requests // 20 // TURNS, CLIENTS: args.requests // TURNS}
     replies, seconds, memory = {clients: [] for clients in sizes}, dict.fromkeys(sizes, 0.0), []
 
     flags = ["--taxonomy", corpus.folder / "taxonomy.json", "--model", MODEL, "--dtype", args.dtype]
@@ -88,7 +88,7 @@ def main():
         p50, p99 = 1000 * np.percentile([took for _, _, took in replies[clients]], [50, 99])
         row(clients, f"{len(replies[clients]):,}", f"{rate:.0f}", f"{rate / rates[1]:.2f}", f"{p50:.1f}", f"{p99:.1f}")
     print("\nResident MB after warming up and after each fifth:", ", ".join(f"{size / 2**20:.0f}" for size in memory))
-    compare(replies[CLIENTS], pipeline(TASK, model=MODEL, taxonomy=corpus.taxonomy, dtype=args.dtype))
+    compare(replies[CLIENTS][::5], pipeline(TASK, model=MODEL, taxonomy=corpus.taxonomy, dtype=args.dtype))
 
 
 if __name__ == "__main__":

@@ -2,13 +2,11 @@
 
 import argparse
 import signal
-import socket
 import time
 
 from ..files.extras import require
 from . import options
-
-LOOPBACK = "127.0.0.1"
+from .listening import LOOPBACK, bind
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +49,4 @@ def _wait() -> None:
 def _check_port(port: int) -> None:
     if not 0 < port < 65536:
         raise ValueError(f"--port must be from 1 to 65535, not {port}.")
-    try:
-        socket.create_server((LOOPBACK, port)).close()
-    except OSError as error:
-        raise OSError(f"Cannot listen on port {port} ({error.strerror}). Choose another --port.") from None
+    bind(LOOPBACK, port).close()

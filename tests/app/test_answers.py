@@ -81,6 +81,7 @@ def test_a_changed_taxonomy_loses_no_answer(tmp_path):
     answers.put("soup", ["Meals"], {})
     assert [row["earlier_answer"] for row in read_table(path)] == ["Food > Pizza", "Food > Sushi", "Food > Soup"]
     answers.withdraw(text_id("soup"))
+    AnswerFile(path, new, {}).withdraw(text_id("soup"))  # a later run does not know what the row replaced
     assert AnswerFile(path, old, {}).answer_to(text_id("soup")) == ("Food > Soup",)
 
 

@@ -73,11 +73,11 @@ class AnswerFile:
         self._replaced[id] = earlier
 
     def withdraw(self, id: str) -> None:
-        """Take an answer back, and restore the row that it replaced."""
+        """Take an answer back, and restore the row that it replaced. One from an earlier run stays."""
         self._read_if_changed()
-        if id in self.by_id:
-            self._write(self._rows_with(self.by_id[id], self._replaced.get(id)))
-            self._replaced.pop(id, None)
+        if id in self._replaced and id in self.by_id:
+            self._write(self._rows_with(self.by_id[id], self._replaced[id]))
+            del self._replaced[id]
 
     def _rows_with(self, old: Row | None, new: Row | None) -> list[Row]:
         rows = [*self.rows, new] if old is None else [new if row is old else row for row in self.rows]

@@ -33,7 +33,7 @@ async function advance(route, body, afterwards = () => {}) {
   try {
     const reply = await (await call(route, body)).json();
     state.error = "";
-    afterwards();
+    afterwards(reply);
     show(reply);
   } catch (error) {
     state.error = route === "answer" ? `Not saved. ${error.message}` : error.message;
@@ -60,10 +60,10 @@ function skip() {
 function undo() {
   const step = tab.steps.at(-1);
   if (!step) return;
-  advance(step.isAnswer ? "undo" : "ask", { id: step.id }, () => {
+  advance(step.isAnswer ? "undo" : "ask", { id: step.id }, ({ question }) => {
     tab.steps.pop();
     if (tab.id && tab.id !== step.id) tab.ahead.push(tab.id);
-    byId("last").textContent = step.isAnswer ? "The answer was taken back" : "";
+    byId("last").textContent = step.isAnswer && !question?.earlier ? "The answer was taken back" : "";
   });
 }
 
