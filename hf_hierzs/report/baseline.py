@@ -77,7 +77,7 @@ class Baseline:
 class Comparison:
     """By label index: the earlier `values`, and the earlier wording of the `edited` labels (None for a new one).
 
-    `guessed` has the edited labels whose earlier wording is not certain.
+    `guessed` has the edited labels whose earlier wording is not certain, and `figures` the earlier headline figures.
     """
 
     baseline: Baseline
@@ -87,6 +87,7 @@ class Comparison:
     moved: list[int]
     removed: int
     guessed: list[int]
+    figures: dict[str, float]
 
 
 def label_values(outcomes: Outcomes) -> list[float | None]:
@@ -148,7 +149,10 @@ def compare(outcomes: Outcomes, baseline: Baseline) -> Comparison | None:
     change = np.abs(np.array(label_values(outcomes), dtype=float) - np.array(before, dtype=float))
     moved = sorted(np.flatnonzero(change > 0).tolist(), key=lambda i: -change[i] * weights[i])
     same_texts = baseline.digest == outcomes.digest
-    return Comparison(baseline, same_texts, before, edited, moved, len(pairing.removed), pairing.guessed)
+    figures = dict(baseline.figures)
+    if "none_recall" not in figures and not all(row.gold for row in outcomes.rows):
+        figures.pop("example_f1", None)  # reports without that figure scored a right "no label" as 0, and not as 1
+    return Comparison(baseline, same_texts, before, edited, moved, len(pairing.removed), pairing.guessed, figures)
 
 
 def _question_guesses(pairing: Pairing, outcomes: Outcomes) -> None:
