@@ -113,7 +113,8 @@ def test_suggestions_and_texts_that_should_get_no_label_have_their_figures():
         re.findall(r'class="tile" id="(\w+)">.*?<b>(.*?)</b>', Path("report.html").read_text("utf-8"), re.DOTALL)
     )
     assert (tiles["leaf_accuracy"], tiles["top_5_accuracy"], tiles["none_recall"]) == ("0.167", "0.833", "1.000")
-    assert "precision 0.50" in (page := Path("report.html").read_text("utf-8"))
+    page = Path("report.html").read_text("utf-8")
+    assert "precision 0.50" in page
 
     # An older report has no such figures, and an example F1 that means something else for these texts.
     Path("older.html").write_text(page.replace('"none_recall"', '"unknown"'), "utf-8")
