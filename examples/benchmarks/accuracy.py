@@ -8,17 +8,14 @@ import random
 import re
 
 import numpy as np
-import torch
-from common import CORPORA, MODEL, NLI_MODEL, TASK, Corpus, describe_machine, heading, parser, row, texts_of, timed
+from common import CORPORA, MODEL, NLI_MODEL, TASK, heading, row, texts_of, timed
 from scipy.special import ndtr
 from sklearn.linear_model import LogisticRegression
+from studies import Study, path_ends, study_parser, vectors
 from transformers import pipeline
 
 from hf_hierzs import fit
-from hf_hierzs.fitting.learning import path_ends
 from hf_hierzs.metrics import compute_metrics
-from hf_hierzs.models import Runtime
-from hf_hierzs.models.encoders.sentence_encoder import SentenceEncoder
 
 MODELS = (
     MODEL,
@@ -26,25 +23,6 @@ MODELS = (
     "sentence-transformers/all-mpnet-base-v2",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 )
-
-
-def encode_each_passage_once():
-    """The encoder is frozen throughout, so remembering its vectors changes no figure and saves most of the time."""
-    encode, known = SentenceEncoder.encode_ids, {}
-
-    def remembering(self, token_ids, side, runtime):
-        keys = [(self.settings.base_model, side, runtime, *ids) for ids in token_ids]
-        if new := {key: ids for key, ids in zip(keys, token_ids, strict=True) if key not in known}:
-            known.update(zip(new, encode(self, list(new.values()), side, runtime), strict=True))
-        return torch.stack([known[key] for key in keys])
-
-    SentenceEncoder.encode_ids = remembering
-
-
-@torch.no_grad()
-def vectors(classify, texts):
-    matcher = classify.model
-    return matcher.sentence_encoder.encode(texts, "text", Runtime()).numpy()
 
 
 def few(corpus, train, count=4):
@@ -90,7 +68,7 @@ def upward_propagation(corpus, classify, texts, background):
 def logistic_regression(corpus, classify, train, validation, texts):
     """A softmax over path ends. Its strength and a cut below the best class are chosen on validation data."""
     taxonomy = corpus.taxonomy
-    rows, classes = path_ends(np.array([taxonomy.mask(gold) for _, gold in train]), taxonomy).nonzero()
+    rows, classes = path_ends(train, taxonomy)
     features = vectors(classify, texts_of(train))[rows]
 
     def predict(model, share, texts):
@@ -102,22 +80,22 @@ def logistic_regression(corpus, classify, train, validation, texts):
     return predict(*max(choices, key=lambda c: corpus.f1(predict(*c, texts_of(validation)), validation)), texts)
 
 
+def print_table(table, corpora):
+    heading("", *(corpus.name for corpus in corpora))
+    for name, cells in table.items():
+        row(name, *cells)
+
+
 def steps(corpora, pipelines, args):
     table = {}
     for corpus, classify in zip(corpora, pipelines, strict=True):
         train, validation, rows = corpus.rows("train"), corpus.rows("validation"), corpus.rows(args.split)
-        texts, four = texts_of(rows), few(corpus, train)
-        background = [text for other in corpora if other is not corpus for text in texts_of(other.rows("validation"))]
-        full = fit(classify, train=train)
+        texts, full = texts_of(rows), fit(classify, train=train)
         predictions = {
             "nearest leaf name": nearest_leaf(corpus, classify, texts),
-            "string matching": string_matching(corpus, texts),
-            "upward score propagation": upward_propagation(corpus, classify, texts, background),
             "**names only**": classify(texts),
             "**unlabelled texts**": fit(classify, unlabeled=texts_of(train))(texts),
-            "logistic regression, 4 a leaf": logistic_regression(corpus, classify, four, validation, texts),
-            "**4 examples a leaf**": fit(classify, train=four)(texts),
-            "logistic regression, all labels": logistic_regression(corpus, classify, train, validation, texts),
+            "**4 examples a leaf**": fit(classify, train=few(corpus, train))(texts),
             "**all labels**": full(texts),
             "**all labels and validation data**": fit(full, validation=validation)(texts),
         }
@@ -125,20 +103,38 @@ def steps(corpora, pipelines, args):
             table.setdefault(name, []).append(corpus.f1(predicted, rows))
         for name, start in (("names only", classify), ("all labels", full)):
             results = fit(start, validation=validation, target_precision=0.9)(texts)
-            metrics = compute_metrics([r["labels"] for r in results], [gold for _, gold in rows], corpus.taxonomy)
-            right = [p["ids"][-1] in gold for r, (_, gold) in zip(results, rows, strict=True) for p in r["paths"]]
-            answered = np.mean([not result["needs_review"] for result in results])
-            cells = {
-                "path precision": float(np.mean(right or [0])),
-                "label precision": metrics["micro_precision"],
-                "texts answered": f"{answered:.0%}",
-                "label recall": f"{metrics['micro_recall']:.0%}",
-            }
-            for title, cell in cells.items():
+            for title, cell in careful_figures(corpus, results, rows).items():
                 table.setdefault(f"asked for 0.9, {name}: {title}", []).append(cell)
-    heading("", *CORPORA)
-    for name, cells in table.items():
-        row(name, *cells)
+    print_table(table, corpora)
+
+
+def careful_figures(corpus, results, rows):
+    metrics = compute_metrics([r["labels"] for r in results], [gold for _, gold in rows], corpus.taxonomy)
+    right = [p["ids"][-1] in gold for r, (_, gold) in zip(results, rows, strict=True) for p in r["paths"]]
+    answered = np.mean([not result["needs_review"] for result in results])
+    return {
+        "path precision": float(np.mean(right or [0])),
+        "label precision": metrics["micro_precision"],
+        "texts answered": f"{answered:.0%}",
+        "label recall": f"{metrics['micro_recall']:.0%}",
+    }
+
+
+def baselines(corpora, pipelines, args):
+    table = {}
+    for corpus, classify in zip(corpora, pipelines, strict=True):
+        train, validation, rows = corpus.rows("train"), corpus.rows("validation"), corpus.rows(args.split)
+        texts, four = texts_of(rows), few(corpus, train)
+        background = [text for other in corpora if other is not corpus for text in texts_of(other.rows("validation"))]
+        predictions = {
+            "string matching": string_matching(corpus, texts),
+            "upward score propagation": upward_propagation(corpus, classify, texts, background),
+            "logistic regression, 4 a leaf": logistic_regression(corpus, classify, four, validation, texts),
+            "logistic regression, all labels": logistic_regression(corpus, classify, train, validation, texts),
+        }
+        for name, predicted in predictions.items():
+            table.setdefault(name, []).append(corpus.f1(predicted, rows))
+    print_table(table, corpora)
 
 
 def none(corpora, pipelines, args):
@@ -199,17 +195,14 @@ def models(corpora, pipelines, args):
         row(name, *cells, f"{seconds:.0f} s")
 
 
-PARTS = {part.__name__: part for part in (steps, none, pairs, reranker, rollback, models)}
+PARTS = {part.__name__: part for part in (steps, baselines, none, pairs, reranker, rollback, models)}
 
 if __name__ == "__main__":
-    arguments = parser(__doc__, PARTS)
+    arguments = study_parser(__doc__, PARTS, CORPORA)
     arguments.add_argument("--split", choices=("validation", "test"), default="test")
     arguments.add_argument("--sample", type=int, default=100, help="texts a corpus for the reranker and the models")
     arguments.add_argument("--reranker", default=NLI_MODEL)
-    args = arguments.parse_args()
-    describe_machine()
-    encode_each_passage_once()
-    corpora = [Corpus(args.data, name) for name in CORPORA]
-    pipelines = [pipeline(TASK, model=MODEL, taxonomy=corpus.taxonomy) for corpus in corpora]
-    for part in args.parts:
-        PARTS[part](corpora, pipelines, args)
+    with Study(arguments) as study:
+        pipelines = [study.pipeline(corpus.taxonomy) for corpus in study.corpora]
+        for part in study.args.parts:
+            PARTS[part](study.corpora, pipelines, study.args)

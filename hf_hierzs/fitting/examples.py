@@ -29,7 +29,7 @@ SPELLING_PENALTY = 0.3
 
 # One for each of the `Signals`
 SIGNAL_PRIORS = {
-    "prior": Prior(0.85, 0.25),
+    "prior": Prior(0.95, 0.15),
     "mention": Prior(0.0, 1.5, -math.inf),
     "inner": Prior(0.0, 1.5, -math.inf),
     "unseen": Prior(0.0, 1.5, -math.inf),
@@ -38,17 +38,18 @@ SIGNAL_PRIORS = {
 }
 # A ridge regression speaks for the labels themselves, and for those whose vectors are like theirs.
 RIDGE_PRIORS = {
-    "meaning": Prior(1.2, 3.5),
-    "meaning of related labels": Prior(4.4, 3.5),
+    "meaning": Prior(1.0, 2.5),
+    "meaning of related labels": Prior(3.0, 2.5),
     "spelling": Prior(2.5, 3.5),
-    "spelling of related labels": Prior(8.0, 3.5),
+    "spelling of related labels": Prior(5.0, 2.5),
 }
 # The priors say about as much as so many examples do.
 PRIOR_EXAMPLES = 30
-# The examples count again, by this weight, as if this share of the labels had none. That keeps such labels, and those
-# that are added later, within reach even if every label so far has examples.
-UNSEEN_WEIGHT = 1.0
-UNSEEN_SHARE = 0.2
+# The labels' names count as so many, so that one correction does not take over all texts that share a word with it.
+ZERO_SHOT_EXAMPLES = 10
+# The examples count again as if this share of the labels had none. That keeps such labels, and those that are added
+# later, within reach even if every label so far has examples.
+UNSEEN_SHARE = 0.3
 
 
 class Ridge(NamedTuple):
@@ -136,7 +137,9 @@ def learn_examples(
     for ridge in (by_meaning, by_spelling):
         regressions += [ridge.held_out, for_related_labels(ridge.held_out)]
     choices = choices_among_best([*signals, *regressions], correction.linear(evidence, spelling), targets, priors)
-    gains = most_probable_gains([choices, _with_labels_unseen(choices)], priors)
+    # A handful of examples are often the model's worst mistakes, which say little about how good a signal is.
+    weight = len(gold) / (len(gold) + PRIOR_EXAMPLES)
+    gains = most_probable_gains([choices, _with_labels_unseen(choices)], priors, weight)
 
     *signal_gains, meaning, meaning_related, spelled, spelled_related = gains
     correction.gains = correction.gains.new_tensor(signal_gains)
@@ -148,18 +151,13 @@ def learn_examples(
 
 def _priors(correction: Correction, num_new: int, num_seen: float) -> list[Prior]:
     """The more examples a model has seen, the closer its gains stay and the less a few new ones are expected to add."""
-    signal_priors = [SIGNAL_PRIORS[name] for name in Signals._fields]
-    if not num_seen:
-        return [*signal_priors, *RIDGE_PRIORS.values()]
-    narrowing = math.sqrt(PRIOR_EXAMPLES / (PRIOR_EXAMPLES + num_seen))
-    share = math.sqrt(num_new / (num_new + num_seen))
-    return [
-        *(
-            Prior(gain, prior.spread * narrowing, prior.lowest)
-            for gain, prior in zip(correction.gains.tolist(), signal_priors, strict=True)
-        ),
-        *(prior._replace(mean=prior.mean * share) for prior in RIDGE_PRIORS.values()),
-    ]
+    priors = [SIGNAL_PRIORS[name] for name in Signals._fields]
+    if num_seen:
+        narrowing = math.sqrt(PRIOR_EXAMPLES / (PRIOR_EXAMPLES + num_seen))
+        pairs = zip(correction.gains.tolist(), priors, strict=True)
+        priors = [Prior(gain, prior.spread * narrowing, prior.lowest) for gain, prior in pairs]
+    share = math.sqrt(num_new / (num_new + num_seen + ZERO_SHOT_EXAMPLES))
+    return priors + [prior._replace(mean=prior.mean * share) for prior in RIDGE_PRIORS.values()]
 
 
 def _count_ngrams(correction: Correction, evidence: Evidence) -> None:
@@ -197,4 +195,4 @@ def _with_labels_unseen(choices: Choices) -> Choices:
     unseen = Signals._fields.index("unseen")
     signals[is_drawn, unseen] = 1
     signals[is_drawn, unseen + 1 :] = 0  # all the later signals come from examples
-    return Choices(signals, UNSEEN_WEIGHT * choices.targets)
+    return Choices(signals, choices.targets)

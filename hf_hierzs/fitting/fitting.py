@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from tqdm.auto import tqdm
 
 from ..data.choosers import chooser_name
 from ..data.columns import Names
 from ..data.examples import read_examples
 from ..files.atomic import StrPath
+from ..files.progress import slow_step
 from ..models import Matcher, Settings
 from ..models.card import record_stage
 from ..models.embedding import EmbeddingMatcher
@@ -25,7 +25,6 @@ from .validation import tuned_settings
 
 # Calibration holds a score for each of its texts and each label.
 MAX_CALIBRATION_SCORES = 10_000_000
-SECONDS_WITHOUT_PROGRESS_BAR = 3
 MAX_UNREADABLE_SHARE = 0.1
 
 
@@ -116,10 +115,7 @@ def _fitted(
     teacher: str | None = None,
 ) -> ZeroShotHierarchicalPipeline:
     plan = classify._plan({})
-    total = len(pile) + len(examples) + len(checks)
-    bar = tqdm(
-        desc="Fitting", total=total, unit=" texts", delay=SECONDS_WITHOUT_PROGRESS_BAR, mininterval=1, leave=False
-    )
+    bar = slow_step("Fitting", "texts", total=len(pile) + len(examples) + len(checks))
     # The fitted weights must be float32 and trainable, whatever mode the caller is in.
     with bar, torch.inference_mode(False), torch.no_grad(), torch.autocast(classify.device.type, enabled=False):
         matcher, settings = _learned(classify.model, plan, examples, pile, checks, bar.update)

@@ -44,10 +44,10 @@ def choices_among_best(
     return Choices(kept.cpu().numpy(), targets.gather(1, best).cpu().numpy())
 
 
-def most_probable_gains(choices: Sequence[Choices], priors: Sequence[Prior]) -> list[float]:
-    """Return the gains of a softmax over the candidates, by maximum a posteriori."""
+def most_probable_gains(choices: Sequence[Choices], priors: Sequence[Prior], weight: float = 1.0) -> list[float]:
+    """Return the gains of a softmax over the candidates, by maximum a posteriori. Each example has this `weight`."""
     signals = np.concatenate([part.signals for part in choices]).astype(np.float64)
-    targets = np.concatenate([part.targets for part in choices])
+    targets = weight * np.concatenate([part.targets for part in choices])
     means, spreads, lowest = np.array(priors).T
     # The search runs in units of the spreads, where the prior is a standard normal.
     start = signals @ np.append(means, 1)

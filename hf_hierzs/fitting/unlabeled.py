@@ -1,4 +1,4 @@
-"""Learning from unlabelled texts: self-training of the label vectors."""
+"""Learning from unlabelled texts: one round of self-training of the label vectors."""
 
 import numpy as np
 import torch
@@ -8,7 +8,6 @@ from ..models.embedding.correction import Correction
 from ..models.embedding.evidence import Evidence
 from ..taxonomy import Taxonomy
 
-ROUNDS = 3
 # How much of a label's similarity to the average text is taken off, and how far it moves toward its centroid.
 CENTERING = 0.8
 PULL = 0.5
@@ -29,17 +28,13 @@ class UnlabeledLearner:
         self.counts = torch.zeros_like(correction.pile_counts)
 
     def learn(self, evidence: Evidence) -> torch.Tensor:
-        """Assign the texts to labels and move the labels, in turns. Return each text's `[texts, labels]` shares."""
+        """Assign the texts to labels by their zero-shot logits, and move the labels. Return the assignment."""
         # Texts that fit no label count for little, so that spam does not become what a label means.
         on_topic = (evidence.logits.amax(dim=1, keepdim=True) + 1).sigmoid()
-        logits = evidence.logits
-        for _ in range(ROUNDS):
-            shares = logits.softmax(dim=1) * on_topic
-            sums = self.sums + shares.T @ evidence.vectors
-            counts = self.counts + shares.sum(dim=0)
-            self._move_labels(evidence, sums, counts)
-            logits = self.correction.prior(evidence) / SHRINK
-        self.sums, self.counts = sums, counts
+        shares = evidence.logits.softmax(dim=1) * on_topic
+        self.sums += shares.T @ evidence.vectors
+        self.counts += shares.sum(dim=0)
+        self._move_labels(evidence, self.sums, self.counts)
         return shares
 
     def _move_labels(self, evidence: Evidence, sums: torch.Tensor, counts: torch.Tensor) -> None:
@@ -68,7 +63,7 @@ class UnlabeledLearner:
         taxonomy = self.taxonomy
         branches = taxonomy.ancestry[:, np.flatnonzero(taxonomy.is_top & ~taxonomy.is_leaf)]
         relative = counts.cpu().numpy() / max(float(counts.mean()), 1e-6)
-        # A label's worth of texts at the average rate keeps a small sample from emptying a branch.
+        # A hundred texts spread evenly, and three labels at the average rate, smooth a small sample.
         smoothing = branches.sum(axis=0) / max(float(counts.sum()), 1) * 100 + 3
         rates = (relative @ branches + smoothing) / (branches.sum(axis=0) + smoothing)
         return counts.new_tensor(branches @ np.log(rates) / np.maximum(branches.sum(axis=1), 1))

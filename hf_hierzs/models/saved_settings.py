@@ -33,6 +33,8 @@ class Link:
     sharpness: float = 4.0
     min_noise_labels: int = 100
     max_noise_labels: int = 1000
+    # How much higher a logit must be where there is no other label to take the texts that are merely related.
+    lone_label_margin: float = 0.0
 
 
 @dataclass(frozen=True)

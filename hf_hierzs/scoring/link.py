@@ -33,9 +33,11 @@ def noise_level(link: Link, num_labels: int) -> float:
     """Return the logit that the best of so many unrelated labels reaches: a normal maximum, `sqrt(2 ln n)`.
 
     A few labels can score high by chance too, and thousands are far from independent, so `n` is kept within bounds.
+    A label that has no rival also attracts texts that are merely near its subject, so it needs more.
     """
     effective_labels = min(max(num_labels, link.min_noise_labels), link.max_noise_labels)
-    return link.noise_mean + link.noise_spread * math.sqrt(2 * math.log(effective_labels))
+    by_chance = link.noise_mean + link.noise_spread * math.sqrt(2 * math.log(effective_labels))
+    return by_chance + link.lone_label_margin / num_labels**3
 
 
 def best_of_topics(values: np.ndarray, owners: np.ndarray) -> np.ndarray:

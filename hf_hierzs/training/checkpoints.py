@@ -44,6 +44,14 @@ def check_resumable(checkpoint: StrPath, matcher: Matcher) -> None:
     raise ValueError(f"{checkpoint} is from a run with another {other}. Resume with the same one, or start afresh.")
 
 
+def restore_recipe(checkpoint: StrPath, matcher: Matcher) -> None:
+    """Go on with the recipe that the run began with, since a later release may give the base model another."""
+    saved = json.loads(Path(checkpoint, saved_model.CONFIG).read_bytes())["hierzs"]
+    if "recipe" in saved["options"]:
+        matcher.options["recipe"] = saved["options"]["recipe"]
+        matcher.update(link=saved["settings"]["link"])
+
+
 def record_rows(checkpoint: StrPath, digest: str) -> None:
     Path(checkpoint, ROWS_DIGEST).write_text(digest, encoding="ascii")
 

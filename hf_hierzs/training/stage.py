@@ -14,7 +14,14 @@ from ..fitting.calibration import tune_thresholds
 from ..models.card import record_results, record_stage
 from ..scoring.route import prepared
 from ..taxonomy import Taxonomy
-from .checkpoints import check_resumable, last_checkpoint, record_rows, rows_digest, warn_if_rows_changed
+from .checkpoints import (
+    check_resumable,
+    last_checkpoint,
+    record_rows,
+    restore_recipe,
+    rows_digest,
+    warn_if_rows_changed,
+)
 from .config import StageConfig
 from .evaluation import check_metric, measure, shared_scores
 from .preparing import adjusted, shortened, training_matcher
@@ -188,6 +195,7 @@ class StageTrainer(PublishingTrainer):
         self._rows_digest = rows_digest(self.train_dataset)
         if resume_from_checkpoint:
             check_resumable(resume_from_checkpoint, self.model)
+            restore_recipe(resume_from_checkpoint, self.model)
             warn_if_rows_changed(resume_from_checkpoint, self._rows_digest)
         try:
             with adjusted(self.model, self.args):

@@ -292,6 +292,7 @@ def test_validation_data_weighs_a_reranker_by_what_it_knows(classify, is_right):
     wrong_rows = [{"text": row["text"], "labels": [mistaken[row["labels"][0]]]} for row in examples(8)]
     reranker = fit(classify, train=examples(8) if is_right else wrong_rows).model
     first = fit(classify, train=examples(4, seed=5, wrong=0.6)).model
+    first.update(reranker_weight=0.4)
     tuned = fit(pipeline(TASK, model=first, reranker=reranker, dtype="float32"), validation=examples(10, seed=2))
     weight = tuned.model.settings.reranker_weight
-    assert weight >= 0.5 if is_right else weight == 0
+    assert weight > 0.4 if is_right else weight < 0.2

@@ -130,3 +130,33 @@ def test_the_yelp_dag_end_to_end(classify, shared):
     result = classify(shared_label.name, taxonomy)
     assert set(shared_label.parents) <= set(result["labels"])
     assert ends(result).count(shared_label.id) == 1
+
+
+def test_a_slip_an_exception_and_a_lone_label(classify):
+    assert ends(classify("lost my pasword")) == ["Account > Password reset"]
+    farms = ["Fruit (except Citrus) Farming", "Orange Groves", "Cattle Ranching"]
+    assert [ends(result) for result in classify(["Citrus farming", "apple farm"], farms)] == [[farms[1]], [farms[0]]]
+    assert [ends(result) for result in classify(["Close my account", "I want my money back"], ["Refund"])] == [
+        [],
+        ["Refund"],
+    ]
+
+
+def test_one_correction_reaches_its_paraphrases_and_no_further(classify):
+    fitted = fit(classify, train=[("My refund has not arrived", ["Late delivery"]), ("Thanks, the parcel came", [])])
+    texts = [
+        "My refund still has not arrived",
+        "Please give me a refund",
+        "I forgot my password",
+        "Thank you, the parcel came!",
+    ]
+    expected = [["Shipping > Late delivery"], ["Billing > Refund"], ["Account > Password reset"], []]
+    assert [ends(result) for result in fitted(texts)] == expected
+
+
+def test_fitting_keeps_rejection(classify, shared):
+    folder = shared / "corpora" / "clinc"
+    start = pipeline(TASK, model=classify.model, taxonomy=folder / "taxonomy.json")
+    fitted = fit(start, train=folder / "shots5.jsonl.gz")
+    before, after = (model.evaluate(folder / "none_validation.jsonl.gz")["none_recall"] for model in (start, fitted))
+    assert after > before > 0.4

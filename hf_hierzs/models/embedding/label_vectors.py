@@ -1,4 +1,4 @@
-"""A label's vector: the weighted sum of those of its name with its description, its path and its synonyms."""
+"""A label's vector: the weighted sum of those of its name with its description, its path, synonyms and examples."""
 
 from collections.abc import Callable, Iterable
 
@@ -8,7 +8,9 @@ from torch.nn import functional
 from ...taxonomy import Taxonomy
 from ...taxonomy.words import is_catch_all, is_code
 from ..label_texts import path_words, readable
+from . import format_1
 from .recipe import Recipe
+from .wording import unshouted, without_exceptions
 
 
 def label_vectors(
@@ -22,9 +24,12 @@ def label_vectors(
     phrases: dict[str, int] = {}
     owners, members, weights = [], [], []
     for owner, label in enumerate(labels):
-        for text, weight in weighted_phrases(taxonomy, label, recipe):
+        about = [(template.format(text), weight) for text, weight in weighted_phrases(taxonomy, label, recipe)]
+        examples = taxonomy.labels[label].examples if recipe.example_weight else ()
+        # One example says less of a label than several do.
+        for text, weight in [*about, *((example, recipe.example_weight / (len(examples) + 1)) for example in examples)]:
             owners.append(owner)
-            members.append(phrases.setdefault(template.format(text), len(phrases)))
+            members.append(phrases.setdefault(text, len(phrases)))
             weights.append(weight)
     return weighted_sums(encode(list(phrases))[members], weights, owners)
 
@@ -38,15 +43,18 @@ def weighted_sums(vectors: torch.Tensor, weights: list[float], owners: list[int]
 
 def weighted_phrases(taxonomy: Taxonomy, index: int, recipe: Recipe) -> list[tuple[str, float]]:
     """Return the phrases of one label, each with its weight."""
+    if isinstance(recipe, format_1.Recipe):
+        return format_1.weighted_phrases(taxonomy, index, recipe)
     label = taxonomy.labels[index]
-    path = path_words(taxonomy, index)
-    synonyms = [readable(synonym) for synonym in label.synonyms[: recipe.max_synonyms]]
+    *above, name = (unshouted(without_exceptions(words)) for words in path_words(taxonomy, index))
+    synonyms = [unshouted(readable(synonym)) for synonym in label.synonyms]
     meaning = label.description or next(iter(synonyms), "")
     if is_code(label.name) and meaning:
-        phrases = [(meaning, 1.0), (" ".join([*path[:-1], meaning]), recipe.path_weight)]
+        # Alone, "Q17" would be noise. Beside its meaning it does little harm, and "5G" or "MP3" is not lost.
+        phrases = [(meaning, 1.0), (" ".join([*above, f"{name}: {meaning}"]), recipe.path_weight)]
     else:
         # "Other" says nothing about a text; the branch it stands in does.
-        name = path[-2] if is_catch_all(label.name) and len(path) > 1 else path[-1]
-        own = (f"{name}: {label.description}", recipe.path_weight) if label.description else (name, 1.0)
-        phrases = [own, (" ".join(path), recipe.path_weight)]
+        subject = above[-1] if is_catch_all(label.name) and above else name
+        own = (f"{subject}: {label.description}", recipe.path_weight) if label.description else (subject, 1.0)
+        phrases = [own, (" ".join([*above, name]), recipe.path_weight)]
     return phrases + [(synonym, recipe.path_weight / len(synonyms)) for synonym in synonyms]

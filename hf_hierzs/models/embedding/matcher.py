@@ -23,6 +23,7 @@ from . import format_1
 from .answers import text_keys
 from .correction import Correction
 from .evidence import Evidence
+from .exclusions import Exclusions
 from .label_vectors import label_vectors
 from .mentions import mentions_of
 from .moves import NO_LABEL
@@ -30,8 +31,9 @@ from .passages import Passage, Splitter
 from .probes import PROBES, cosine_scale
 from .recipe import Recipe
 from .topics import TopicReader, Topics
+from .wording import typos_of, unshouted
 
-SOFTMAX = Link("softmax", draws=1.3)
+SOFTMAX = Link("softmax", draws=1.3, lone_label_margin=2.4)
 # Judged alone, a label needs a far higher similarity than the best of many does.
 SIGMOID_BIAS = -4.0
 ALL_LABELS = slice(None)
@@ -82,7 +84,8 @@ class EmbeddingMatcher(BackboneMatcher):
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe.from_saved(format_1.IMPLIED_NUMBERS | self.options["recipe"])
+        saved = self.options["recipe"]
+        return (format_1.Recipe if format_1.began_in_format_1(saved) else Recipe).from_saved(saved)
 
     def logits(
         self,
@@ -93,8 +96,9 @@ class EmbeddingMatcher(BackboneMatcher):
         wanted: np.ndarray | None = None,
     ) -> Logits:
         labels = self._label_vectors(taxonomy, settings, runtime)
-        topics = self._read(texts, labels, settings, runtime)
-        evidence = self._evidence(topics.vectors, topics.passages, labels, taxonomy, settings)
+        topics = self._read(self._mended(texts, taxonomy), labels, settings, runtime)
+        exclusions = self._exclusions(taxonomy, runtime)
+        evidence = self._evidence(topics.vectors, topics.passages, labels, exclusions, taxonomy, settings)
         correction = self.correction_for(taxonomy, settings)
         labels_compete = settings.link.kind == "softmax"
         if correction is None:
@@ -121,18 +125,24 @@ class EmbeddingMatcher(BackboneMatcher):
         labels = self._label_vectors(taxonomy, settings, runtime)
         vectors, passages = [], []
         for start in range(0, len(texts), TEXTS_BETWEEN_REPORTS):
-            topics = self._read(texts[start : start + TEXTS_BETWEEN_REPORTS], labels, settings, runtime).joined()
+            some = self._mended(texts[start : start + TEXTS_BETWEEN_REPORTS], taxonomy)
+            topics = self._read(some, labels, settings, runtime).joined()
             vectors.append(topics.vectors)
             passages += topics.passages
             progress(len(topics.passages))
-        return self._evidence(torch.cat(vectors), passages, labels, taxonomy, settings)
+        return self._evidence(
+            torch.cat(vectors), passages, labels, self._exclusions(taxonomy, runtime), taxonomy, settings
+        )
 
     def training_scorer(self, texts: Sequence[str], taxonomy: Taxonomy) -> PairScorer:
         """Training reads the first window of a text as one topic, and encodes only the labels that are asked for."""
+        texts = self._mended(texts, taxonomy)
         token_ids = self.sentence_encoder.token_ids(texts, "text", self.max_length)
         vectors = self.sentence_encoder.encode_ids_for_training(token_ids, "text")
         passages = [Passage(ids, text) for ids, text in zip(token_ids, texts, strict=True)]
         encode = partial(self._encode_for_training, side="label")
+        with torch.no_grad():
+            exclusions = Exclusions(taxonomy, encode)
         known: dict[int, torch.Tensor] = {}
 
         def score_labels(asked: torch.Tensor) -> torch.Tensor:
@@ -142,7 +152,7 @@ class EmbeddingMatcher(BackboneMatcher):
             labels = torch.stack([known[label] for label in asked.tolist()]) if len(asked) else vectors[:0]
             # In half precision a cosine divided by the temperature would be off by a tenth.
             with torch.autocast(self.device.type, enabled=False):
-                evidence = self._evidence(vectors, passages, labels, taxonomy, self.settings, asked)
+                evidence = self._evidence(vectors, passages, labels, exclusions, taxonomy, self.settings, asked)
                 if correction := self.correction_for(taxonomy, self.settings):
                     return correction(evidence, correction.nearest(evidence.similarities(correction.example_vectors)))
                 return evidence.logits
@@ -211,7 +221,11 @@ class EmbeddingMatcher(BackboneMatcher):
 
     def as_format_1(self) -> Self:
         recipe, earlier = self.options["recipe"], super().as_format_1()
-        return earlier if format_1.is_format_1(recipe) else earlier.with_recipe(format_1.recipe_for(recipe))
+        if format_1.is_format_1(recipe):
+            return earlier
+        earlier = earlier.with_recipe(format_1.recipe_for(recipe))
+        earlier.update(link=replace(earlier.settings.link, lone_label_margin=0.0))
+        return earlier
 
     def _encode_for_training(self, texts: Sequence[str], side: Side) -> torch.Tensor:
         return self.sentence_encoder.encode_ids_for_training(self.sentence_encoder.token_ids(texts, side), side)
@@ -225,6 +239,16 @@ class EmbeddingMatcher(BackboneMatcher):
         make = partial(label_vectors, taxonomy, range(len(taxonomy)), self.recipe, template, encode)
         return self.cache.get("labels", (taxonomy, template, self.recipe, runtime.dtype), make)
 
+    def _exclusions(self, taxonomy: Taxonomy, runtime: Runtime) -> Exclusions:
+        encode = partial(self.sentence_encoder.encode_phrases, runtime=runtime)
+        return self.cache.get("exclusions", (taxonomy, runtime.dtype), lambda: Exclusions(taxonomy, encode))
+
+    def _mended(self, texts: Sequence[str], taxonomy: Taxonomy) -> Sequence[str]:
+        if not self.recipe.mends_wording:
+            return texts
+        typos = typos_of(taxonomy, self.tokens)
+        return [typos.mended(unshouted(text)) for text in texts]
+
     def _read(self, texts: Sequence[str], labels: torch.Tensor, settings: Settings, runtime: Runtime) -> Topics:
         reader = TopicReader(
             self.sentence_encoder, self._splitter(), labels, self.recipe, self.limit(settings), runtime
@@ -236,6 +260,7 @@ class EmbeddingMatcher(BackboneMatcher):
         vectors: torch.Tensor,
         passages: Sequence[Passage],
         labels: torch.Tensor,
+        exclusions: Exclusions,
         taxonomy: Taxonomy,
         settings: Settings,
         asked: torch.Tensor | slice = ALL_LABELS,
@@ -246,6 +271,8 @@ class EmbeddingMatcher(BackboneMatcher):
         mentions = torch.from_numpy(mentions_of(taxonomy, recipe)(texts))[:, asked].to(device)
         is_inner = self.cache.get("inner", taxonomy, lambda: _is_inner(taxonomy))[asked].to(device)
         similarities = recipe.similarities(vectors, labels).add(mentions, alpha=recipe.mention_bonus)
+        if recipe.exclusion_penalty and not exclusions.is_empty:
+            similarities = similarities - exclusions.penalties(vectors, recipe)[:, asked]
         gain = self.logit_head["log_gain"].exp() / recipe.temperature
         logits = (similarities - (recipe.inner_penalty * is_inner + recipe.origin)) * gain + self.logit_head["bias"]
         evidence = Evidence(logits, mentions, texts, vectors, labels, is_inner, asked, recipe)

@@ -1,6 +1,7 @@
 """How fully a text spells out a label's name. Embeddings blur exact words, and a name in the text is evidence."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
@@ -10,8 +11,9 @@ from scipy import sparse
 
 from ...taxonomy import Taxonomy
 from ...taxonomy.words import is_catch_all
-from ..label_texts import readable
+from ..label_texts import path_words, readable
 from .recipe import Recipe
+from .wording import without_exceptions
 
 WORD = re.compile(r"\w\w+")
 FILLERS = frozenset(("and", "of", "the", "for", "or", "in"))
@@ -32,9 +34,10 @@ def _terms(text: str) -> set[str | tuple[str, str]]:
 class Mentions:
     """An index of the words, and pairs of words, in a taxonomy's names and synonyms."""
 
-    def __init__(self, taxonomy: Taxonomy, pair_weight: float, power: float, full_length: int) -> None:
+    def __init__(self, taxonomy: Taxonomy, recipe: Recipe) -> None:
+        pair_weight = recipe.mention_pair_weight
         phrases = [
-            (i, readable(phrase))
+            (i, without_exceptions(readable(phrase)) if recipe.mends_wording else readable(phrase))
             for i, label in enumerate(taxonomy.labels)
             for phrase in (label.name, *label.synonyms)
             if not is_catch_all(phrase)
@@ -50,9 +53,11 @@ class Mentions:
                 shares.append(weight / total)
         self.shares = sparse.csr_array((shares, (rows, columns)), shape=(len(self.columns), len(phrases)))
         self.owners = np.array([i for i, _ in phrases], dtype=int)
-        self.worth = np.array([min(len(phrase) / full_length, 1) for _, phrase in phrases])
+        self.worth = np.array([min(len(phrase) / recipe.mention_full_length, 1) for _, phrase in phrases])
         self.size = len(taxonomy)
-        self.power = power
+        self.recipe = recipe
+        self.by_path = _paths(taxonomy) if recipe.exact_mention else {}
+        self.longest_path = max(map(len, self.by_path), default=0)
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         """Return `[texts, labels]` from 0 to 1: a power of the share of the best name or synonym that is found."""
@@ -62,13 +67,29 @@ class Mentions:
         present = sparse.csr_array((np.ones(len(columns)), columns, starts), shape=(len(texts), len(self.columns)))
         shares = (present @ self.shares).tocoo()
         mentions = np.zeros((len(texts), self.size), dtype=np.float32)
-        values = (shares.data**self.power * self.worth[shares.col]).astype(np.float32)
+        values = (shares.data**self.recipe.mention_power * self.worth[shares.col]).astype(np.float32)
         np.maximum.at(mentions, (shares.row, self.owners[shares.col]), values)
+        for row, text in zip(mentions, texts, strict=True):
+            if len(text) <= 2 * self.longest_path and (labels := self.by_path.get(_words(text))):
+                row[labels] = self.recipe.exact_mention
         return mentions
 
 
-_cached_mentions = lru_cache(maxsize=4)(Mentions)
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+[+#]*", text.lower()))
 
 
+def _paths(taxonomy: Taxonomy) -> dict[str, list[int]]:
+    """Return the labels by the words of their names, alone and after any number of their nearest ancestors'."""
+    labels = defaultdict(list)
+    for label, name in enumerate(taxonomy.names):
+        path = [_words(words) for words in path_words(taxonomy, label)]
+        for start in range(len(path) - is_catch_all(name)):
+            labels[" ".join(path[start:])].append(label)
+    labels.pop("", None)
+    return dict(labels)
+
+
+@lru_cache(maxsize=4)
 def mentions_of(taxonomy: Taxonomy, recipe: Recipe) -> Mentions:
-    return _cached_mentions(taxonomy, recipe.mention_pair_weight, recipe.mention_power, recipe.mention_full_length)
+    return Mentions(taxonomy, recipe)

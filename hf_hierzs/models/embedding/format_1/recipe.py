@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
+
+from .. import recipe as current
 
 # The recipe that format 1 gave a checkpoint, after its two cosine numbers. The order is part of a fingerprint.
 SAVED_NUMBERS = {
@@ -20,20 +23,33 @@ SAVED_NUMBERS = {
     "blank_penalty": 0.5,
     "blanks": (".", "?", "-", "ok", "hi", "test", "none", "thanks", "xyz", "123", "it", "sdfg hjkl"),
 }
-# What format 1 had in its code rather than in its files.
-IMPLIED_NUMBERS = {
-    "max_synonyms": 16,
-    "mention_pair_weight": 0.5,
-    "mention_power": 3.0,
-    "mention_full_length": 16,
-    "shift_length_power": 0.7,
-    "shift_length_bounds": (45, 400),
-    "min_passage_tokens": 4,
-    "max_topics": 4,
-    "long_text_windows": 2,
-}
 # As a reranker it read a text as one topic, and did not mark a blank one down.
 WHOLE_TEXT = {"topic_margin": math.inf, "filler_margin": math.inf, "key_sentence_floor": -math.inf, "blank_penalty": 0}
+
+
+@dataclass(frozen=True)
+class Recipe(current.Recipe):
+    """The defaults are what format 1 had in its code rather than in its files."""
+
+    mends_wording: bool = False
+    example_weight: float = 0.0
+    max_synonyms: int = 16
+    exclusion_penalty: float = 0.0
+    inner_penalty: float = 0.03
+    mention_pair_weight: float = 0.5
+    mention_power: float = 3.0
+    mention_full_length: int = 16
+    exact_mention: float = 0.0
+    shift_length_power: float = 0.7
+    shift_length_bounds: tuple[int, int] = (45, 400)
+    min_passage_tokens: int = 4
+    max_topics: int = 4
+    long_text_windows: int = 2
+
+
+def began_in_format_1(recipe: Mapping[str, Any]) -> bool:
+    """This stays true when a model of format 1 is fitted again, and so gains the later numbers."""
+    return "inner_penalty" in recipe
 
 
 def is_format_1(recipe: Mapping[str, Any]) -> bool:
