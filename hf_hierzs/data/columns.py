@@ -105,9 +105,12 @@ def find_flag_columns(table: Table, texts: Sequence[str], taxonomy: Taxonomy, gi
     labels = {column: found[0] for column in flags if len(found := taxonomy.matches(column)) == 1}
     if len(labels) < 2 or not any(cells[column] for column in labels):
         return {}
-    if others := [column for column in flags if cells[column] and column not in labels]:
+    others = [c for c in cells if cells[c] and c not in labels and (c in flags or taxonomy.matches(c))]
+    if others:
         warnings.warn(
-            f"These columns of {table.name} name no one label, and were not read: {listed(others)}.", stacklevel=3
+            f"These columns of {table.name} name no one label, or hold more than 0 and 1, and were not read: "
+            f"{listed(others)}.",
+            stacklevel=3,
         )
     return labels
 

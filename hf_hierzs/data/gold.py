@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from ..files.cells import FILLERS, as_text, is_blank, unguarded
+from ..files.cells import FILLERS, NO, YES, as_text, is_blank, unguarded
 from ..taxonomy import SEPARATOR, Taxonomy
 
 _LIST_SEPARATORS = ("\n", "\t", ";", "|", ",")
@@ -15,17 +15,7 @@ _PATH_SEPARATORS = (">>", "->", ">", "::", "→", "»", "›", "/", "\\", ":")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _PRINTED_LIST = re.compile(rf"[\[({{]\s*(?:(?:{_QUOTED})[\s,]*)*[\])}}]")
 # How a cell says whether the label that heads its column applies.
-FLAGS = {
-    "1": True,
-    "1.0": True,
-    "true": True,
-    "yes": True,
-    "x": True,
-    "0": False,
-    "0.0": False,
-    "false": False,
-    "no": False,
-}
+FLAGS = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
 _MAX_PIECES = 12  # the most separators that one label's own name or path is taken to hold
 
 # What one mention could mean: its text, and the ids that fit it.
@@ -197,13 +187,6 @@ class GoldReader:
 
 def check_spelling(cells: Sequence[Any], taxonomy: Taxonomy, where: str) -> None:
     """Refuse a column whose cells name labels, but more likely mean something else. `cells` are its first ones."""
-    lists = [items for cell in cells if (items := list_items(cell))]
-    is_flags = all(as_text(item).lower() in FLAGS for items in lists for item in items)
-    if lists and is_flags and len({len(items) for items in lists}) == 1 and len(lists[0]) > 2:
-        raise ValueError(
-            f"{where} holds lists of 0 and 1, such as {as_text(lists[0][:8])}, which do not say which label each place "
-            "stands for. List each row's labels by id or name, or give each label a column of 0 and 1 under its name."
-        )
     texts = [cell.strip() for cell in cells if isinstance(cell, str)]
     split = [text for text in texts if re.fullmatch(r"\d+,\d+", text) and text not in taxonomy]
     # A column that writes some id with its dot uses commas for lists.
@@ -212,3 +195,19 @@ def check_spelling(cells: Sequence[Any], taxonomy: Taxonomy, where: str) -> None
             f"{where} has {dotted[0]!r}, which could be the id {dotted[0].replace(',', '.')!r} with a decimal comma, "
             "or two ids. Save the ids as text, with their dots, or separate several ids with ';'."
         )
+    lists = [items for cell in cells if (items := _written_items(cell))]
+    is_flags = all(item.lower() in FLAGS for items in lists for item in items)
+    # A list of labels names none twice.
+    has_repeats = any(len(set(items)) < len(items) for items in lists) and not any(text in taxonomy for text in texts)
+    if is_flags and has_repeats and len(set(map(len, lists))) == 1:
+        raise ValueError(
+            f"{where} holds lists of 0 and 1, such as [{', '.join(lists[0][:8])}], which do not say which label each "
+            "place stands for. List each row's labels by id or name, or give each label a column of 0 and 1 "
+            "under its name."
+        )
+
+
+def _written_items(cell: Any) -> list[str]:
+    """Return the items of a list, or of a cell such as `0,1,0` or `[0 1 0]`."""
+    items = list_items(cell)
+    return re.findall(r"[^\s,;|\[\]]+", as_text(cell)) if items is None else list(map(as_text, items))

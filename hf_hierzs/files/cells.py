@@ -9,6 +9,11 @@ from typing import Any
 
 # What pandas, databases and spreadsheets write for a missing value. A label may still be called so.
 FILLERS = frozenset({"nan", "NaN", "N/A", "n/a", "#N/A", "NULL", "\\N", "-"})
+# How a cell says yes or no, in lower case. Excel saves TRUE and FALSE in the language that it runs in.
+YES = {"1", "1.0", "true", "t", "yes", "y", "x", "✓", "ja", "oui", "sí", "si", "sim"}
+YES |= {"wahr", "vrai", "verdadero", "waar"}
+NO = {"0", "0.0", "false", "f", "no", "n", "nein", "non", "não", "nee", "nej"}
+NO |= {"falsch", "faux", "falso", "falskt", "fałsz", "onwaar", "ложь"}
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@].", re.DOTALL)
 _NUMBER = re.compile(r"\s*[+-](\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?\s*%?\s*")
 

@@ -227,12 +227,20 @@ def test_a_decimal_comma_is_not_taken_for_a_list():
     assert read_examples([("a", "1,2"), ("b", "1.2")], taxonomy).labels == [["1", "2"], ["1", "1.2"]]
 
 
-@pytest.mark.parametrize("cells", [([0, 1, 1], [1, 0, 0]), ("[0.0, 1.0, 0.0]", "[1.0, 0.0, 0.0]")])
+@pytest.mark.parametrize(
+    "cells", [([0, 1, 1], [1, 0, 0]), ("[0.0, 1.0, 0.0]", "[1.0, 0.0, 0.0]"), ("0,1,0", "1,0,0"), ([0, 1], [1, 1])]
+)
 def test_lists_of_zeros_and_ones_are_not_taken_for_ids(cells):
     taxonomy = Taxonomy(Label(str(i), name) for i, name in enumerate("ABC"))
     with pytest.raises(ValueError, match="lists of 0 and 1"):
         read_examples({"text": ["a", "b"], "labels": cells}, taxonomy)
     assert read_examples({"text": ["a", "b"], "labels": [[0, 1], [1]]}, taxonomy).labels == [["0", "1"], ["1"]]
+
+
+def test_marks_may_be_in_any_spreadsheets_words_and_a_column_with_others_is_named():
+    columns = {"text": ["a", "b"], "Refund": ["WAHR", "FALSCH"], "Café": ["N", "Y"], "Billing": ["maybe", ""]}
+    with pytest.warns(UserWarning, match="were not read: 'Billing'"):
+        assert read_examples(columns, STORE).labels == [["1", "3237"], ["2", "007"]]
 
 
 def test_a_column_for_each_label_marks_the_gold_labels():

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from ...files.cells import NO, YES
 from ..messages import refusal
 from ..words import loose
 
@@ -55,15 +56,11 @@ uk ukrainian, tr turkish, el greek, ar ara arabic, he hebrew, hi hindi, zh chine
 nb, nn"""
 _LANGUAGES = {name: names.split()[0] for names in _LANGUAGE_NAMES.split(",") for name in names.split()}
 _TAGGED = re.compile(r"(.+?)\s*(?:[(\[@]\s*|[\s_.:-](?=[a-zA-Z]{2}[-_]))([a-zA-Z]{2}(?:[-_][a-zA-Z]{2,4})?)\s*[)\]]?")
-# Excel saves FALSE in the language that it runs in.
-_FALSE = {"0", "0.0", "false", "f", "no", "n", "nein", "non", "não", "nee", "nej"}
-_FALSE |= {"falsch", "faux", "falso", "falskt", "fałsz", "onwaar", "ложь"}
-_NO = {*_FALSE, "", "-", "–", "—", "null", "\\n", "none", "nan", "nat", "na", "n/a", "never", "active", "current"}
-_YES = {"1", "1.0", "true", "t", "yes", "y", "x", "ja", "oui", "sí", "si", "sim", "wahr", "vrai", "verdadero", "waar"}
-_YES |= set(_KINDS["retired"].split())
+_NO = {*NO, "", "-", "–", "—", "null", "\\n", "none", "nan", "nat", "na", "n/a", "never", "active", "current"}
+_YES = {*YES, *_KINDS["retired"].split()}
 _DATED = re.compile(r"v?\d+(?:[-./]\w+)+(?:[ T][\d:.+Z-]+)?|(?:\w+\.?,? ){0,2}(?:19|20)\d\d|\d{8,}")
 _NO_DATE = re.compile(r"\b(?:0000|0001|9999)\b")
-_OUT_OF_USE = {*_FALSE, *_KINDS["retired"].split(), "disabled"}
+_OUT_OF_USE = {*NO, *_KINDS["retired"].split(), "disabled"}
 
 
 @dataclass(frozen=True)
