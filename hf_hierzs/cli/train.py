@@ -3,6 +3,7 @@
 import argparse
 import difflib
 import json
+import os
 import sys
 from contextlib import redirect_stdout, suppress
 from typing import Any
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--num-train-epochs, --negatives, --reward-scale or --push-to-hub. See docs/training.md."
     )
     parser.add_argument("--train", required=True, metavar="DATA", help="a file, a dataset folder or a Hub id")
-    parser.add_argument("--validation", metavar="DATA", help="(default: the dataset's split, else a tenth of --train)")
+    parser.add_argument("--validation", metavar="DATA", help="(default: the dataset's split, else a share of --train)")
     unseen = parser.add_mutually_exclusive_group()
     unseen.add_argument("--unseen", metavar="FILE", help="labels to hold out, one a line (default: the dataset's own)")
     unseen.add_argument(
@@ -35,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-cooccurrence-init", action="store_true", help="start a fixed-label classifier's last layer at random"
     )
+    parser.add_argument("--device", help="cpu, cuda:1, mps, ... (default: a GPU if there is one)")
     parser.add_argument("--resume", action="store_true", help="continue an interrupted run from its last checkpoint")
     parser.add_argument("--json", action="store_true", help="print every validation metric as one JSON object")
     add_taxonomy_arguments(parser)
@@ -42,11 +44,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    device_options = _use_device(args.device)
     taxonomy = load_taxonomy(args)
     quiet_libraries()
     from ..training.recipe import train_model
 
-    options: dict[str, Any] = {"disable_tqdm": not sys.stderr.isatty()} | _trainer_flags(args.extra)
+    options: dict[str, Any] = {"disable_tqdm": not sys.stderr.isatty()} | device_options | _trainer_flags(args.extra)
     matcher_options = _json_object(options.get("matcher_options", "{}"))
     if args.word_vectors is not None:
         matcher_options["word_vectors"] = args.word_vectors
@@ -77,10 +80,47 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print(json.dumps(metrics))
         return
-    print(f"Saved the model in {args.output}." + (" On the validation data:" if metrics else ""))
+    print(f"Saved the model in {args.output}." + (" On the held-out rows:" if metrics else ""))
     for key in HEADLINE:
         if key in metrics:
             print(f"  {key:<18} {metrics[key]:.3f}")
+    if "gain_over_fit" in metrics:
+        print(_verdict(metrics))
+
+
+def _verdict(metrics: dict[str, float]) -> str:
+    gain, margin = 100 * metrics["gain_over_fit"], 100 * metrics["gain_over_fit_margin"]
+    if abs(gain) <= margin:
+        verdict = "These rows cannot tell the two apart."
+    elif gain > 0:
+        verdict = "Training beat it."
+    else:
+        verdict = "It beat training, so `hierzs fit` is the better choice for this data."
+    return (
+        f"`fit` alone gets an example_f1 of {metrics['fit_example_f1']:.3f}, so training adds {gain:+.1f} points, give "
+        f"or take {margin:.1f}. {verdict}"
+    )
+
+
+def _use_device(device: str | None) -> dict[str, Any]:
+    """Return the options under which Trainer takes `device`. It takes the first GPU it sees, so others are hidden."""
+    if device is None:
+        return {}
+    if device in ("cpu", "-1"):
+        return {"use_cpu": True}
+    kind, _, index = (f"cuda:{device}" if device.isdecimal() else device).partition(":")
+    if index and (not index.isdecimal() or "LOCAL_RANK" in os.environ):
+        raise ValueError(f"--device is {device!r}. Give cpu, mps, cuda or, unless a launcher chooses the GPUs, cuda:N.")
+    if kind == "cuda" and "LOCAL_RANK" not in os.environ:
+        number, visible = int(index or 0), os.environ.get("CUDA_VISIBLE_DEVICES")
+        chosen = [str(number)] if visible is None else visible.split(",")[number : number + 1]
+        os.environ["CUDA_VISIBLE_DEVICES"] = "".join(chosen)
+    import torch
+
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    if accelerator is None or accelerator.type != kind:
+        raise ValueError(f"--device is {device!r}, which cannot be used here. Give cpu, or leave it out.")
+    return {}
 
 
 def _json_object(text: str) -> dict[str, Any]:

@@ -32,9 +32,11 @@ def record_stage(config: Any, stage: Mapping[str, Any]) -> None:
     setattr(config, RECORD, {"stages": stages})
 
 
-def record_results(model: SavedModel, metrics: Mapping[str, float], *, num_texts: int, tuned: bool) -> None:
+def record_results(
+    model: SavedModel, metrics: Mapping[str, float], *, num_texts: int, tuned: bool, of_trial: bool = False
+) -> None:
     """Note validation figures. Cards show them for as long as weights, taxonomy and settings stay as they are."""
-    results = {"metrics": dict(metrics), "num_texts": num_texts, "tuned": tuned}
+    results = {"metrics": dict(metrics), "num_texts": num_texts, "tuned": tuned, "of_trial": of_trial}
     setattr(model.config, RECORD, _record(model.config) | {"results": results, "measured_on": _state_hash(model)})
 
 

@@ -168,6 +168,7 @@ class Checkpoint:
                     dtype=torch.float32,
                     ignore_mismatched_sizes=labels is not None,
                     output_loading_info=True,
+                    use_kernels=False,  # on a GPU they would be fetched from the Hub, and again for training
                     **options,
                 )
         except (SafetensorError, pickle.UnpicklingError, RuntimeError) as error:

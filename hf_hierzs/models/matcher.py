@@ -121,6 +121,14 @@ class Matcher(PreTrainedModel):
         """Get ready to learn `label_sets`, the label indices of each training text, under this kind of link."""
         self.update(link=link, target_precision=None, rename=())
 
+    def forget_fitting(self) -> bool:
+        """Drop what `fit` has learned on top of the encoder, and say whether there was any."""
+        return False
+
+    def copy_calibration(self, other: Self) -> None:
+        """Take over what `fit` chose on validation texts for a model that learned nearly the same rows."""
+        self.settings = other.settings
+
     def check_usable(self) -> None:
         """Raise a ValueError if this model would classify at random."""
         if not self.options.get("trained", True):

@@ -7,9 +7,13 @@ from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self
 
 import torch
+from accelerate.utils import parse_flag_from_env
 from transformers import TrainingArguments
 
 from ..settings import checked_arguments
+
+# How `accelerate launch` turns on training with a sharded model.
+SHARDING_VARIABLES = ("ACCELERATE_USE_FSDP", "ACCELERATE_USE_DEEPSPEED", "ACCELERATE_USE_MEGATRON_LM")
 
 
 def option(default: Any, text: str, *, choices: tuple[str, ...] | None = None) -> Any:
@@ -70,6 +74,11 @@ class StageConfig(TrainingArguments):
 
     def _check(self) -> None:
         checked_arguments({"hypothesis_template": self.hypothesis_template})
+        if self.fsdp or self.deepspeed or any(map(parse_flag_from_env, SHARDING_VARIABLES)):
+            raise ValueError(
+                "Sharded training (FSDP, DeepSpeed, Megatron-LM) is not supported. Turn it off in the arguments and in "
+                "the launcher's config, and use plain data-parallel training."
+            )
         if self.max_steps == 0:
             raise ValueError("max_steps is 0, which would train nothing. Give a number above 0, or leave it out.")
         if self.label_smoothing_factor:
@@ -104,7 +113,7 @@ class HierarchyConfig(StageConfig):
     """Settings of `HierarchyTrainer`: `TrainingArguments`, and how pairs are drawn and scored."""
 
     FALLBACKS = StageConfig.FALLBACKS | {"objective": "sigmoid", "negatives": "uniform", "num_negatives": 10}
-    POSITIVE = (*StageConfig.POSITIVE, "num_negatives", "hard_negative_pool")
+    POSITIVE = (*StageConfig.POSITIVE, "num_negatives", "hard_negative_pool", "softmax_temperature")
 
     objective: str | None = option(
         None,
@@ -118,6 +127,7 @@ class HierarchyConfig(StageConfig):
     )
     num_negatives: int | None = option(None, "Wrong labels drawn for each text.")
     hard_negative_pool: int = option(64, "Hard negatives are the best scored of this many random wrong labels.")
+    softmax_temperature: float = option(1.0, "The softmax objective divides the logits by this.")
 
     def _defaults(self, defaults: Mapping[str, Any]) -> dict[str, Any]:
         # A matcher keeps what suits one objective only under that objective's name.
@@ -133,16 +143,37 @@ class RLHRConfig(StageConfig):
     says otherwise under the key `"rlhr"` of its `training_defaults`.
     """
 
-    POSITIVE = (*StageConfig.POSITIVE, "num_paths", "reward_scale")
+    POSITIVE = (*StageConfig.POSITIVE, "num_paths", "reward_scale", "num_rollouts")
+    NOT_NEGATIVE = (*StageConfig.NOT_NEGATIVE, "drift_penalty")
 
     num_paths: int = option(5, "The beam: at most this many paths of a text go on at each level (the paper's M).")
     reward_scale: float = option(5.0, "The reward of a right path (the paper's lambda); a wrong one gets -1.")
-    baseline: str = option("none", "What is subtracted from each reward.", choices=("none", "last-epoch"))
+    baseline: str = option(
+        "none",
+        "What is subtracted from each reward: the last epoch's mean, or that of the text's other rollouts.",
+        choices=("none", "last-epoch", "leave-one-out"),
+    )
     sampling: str = option(
         "coins", "coins: one for each child. draw: one among the children and 'stop'.", choices=("coins", "draw")
     )
+    reward: str = option(
+        "path", "path: equation 6, for each path. f1: the F1 of all the labels of a rollout.", choices=("path", "f1")
+    )
+    num_rollouts: int | None = option(None, "Rollouts of each text in a step: 1, or 8 with leave-one-out.")
+    drift_penalty: float = option(0.0, "The weight of the KL divergence from the scores that the stage started with.")
+
+    def _check(self) -> None:
+        super()._check()
+        if self.baseline == "leave-one-out" and self.num_rollouts == 1:
+            raise ValueError("The leave-one-out baseline needs other rollouts. Give num_rollouts of 2 or more.")
+        if self.reward == "f1" and (self.baseline != "leave-one-out" or self.sampling != "coins"):
+            raise ValueError(
+                "The reward f1 compares the label sets that coins give for one text. Give it the baseline "
+                "leave-one-out and the sampling coins."
+            )
 
     def _defaults(self, defaults: Mapping[str, Any]) -> dict[str, Any]:
         flat = super()._defaults(defaults) | defaults.get("sigmoid", {})
         slower = {name: flat[name] / 10 for name in ("learning_rate", "head_learning_rate") if flat.get(name)}
-        return flat | slower | {"num_train_epochs": 1.0} | flat.get("rlhr", {})
+        own = {"num_train_epochs": 1.0, "num_rollouts": 8 if self.baseline == "leave-one-out" else 1}
+        return flat | slower | own | flat.get("rlhr", {})

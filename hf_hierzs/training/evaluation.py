@@ -5,6 +5,7 @@ from accelerate import Accelerator
 from accelerate.utils import gather_object
 from tqdm.auto import tqdm
 
+from ..fitting.calibration import example_f1
 from ..metrics import compute_metrics
 from ..models import Matcher, Settings
 from ..scoring import probabilities
@@ -41,6 +42,13 @@ def measure(
     scores = np.nan_to_num(scores)  # a label that the model cannot score is never chosen
     likelihood = np.where(gold, scores, 1 - scores).clip(1e-7)
     return metrics | {"loss": float(-np.log(likelihood).mean())}
+
+
+def judged(
+    scores: np.ndarray, gold: np.ndarray, taxonomy: Taxonomy, unseen: np.ndarray, settings: Settings
+) -> tuple[dict[str, float], np.ndarray]:
+    """Return what `measure` does, and each text's Example-F1."""
+    return measure(scores, gold, taxonomy, unseen, settings), example_f1(decode_as(settings, scores, taxonomy), gold)
 
 
 def check_metric(name: str, gold: np.ndarray, taxonomy: Taxonomy, unseen: np.ndarray) -> None:

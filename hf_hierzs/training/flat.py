@@ -51,7 +51,8 @@ class HierarchyTrainer(StageTrainer):
             return sigmoid_loss(self.logits(model, rows, pairs), pairs, golds)
         candidates = batch["candidates"] if "candidates" in batch else self._candidates(rows)
         logits = self.logits(model, rows, as_pairs([candidates] * len(rows))).reshape(len(rows), -1)
-        return softmax_loss(logits, candidates, [path_ends(gold, self.taxonomy) for gold in golds])
+        ends = [path_ends(gold, self.taxonomy) for gold in golds]
+        return softmax_loss(logits / self.args.softmax_temperature, candidates, ends)
 
     def _negatives(self, rows: list[Example]) -> list[np.ndarray]:
         return sample_negatives(

@@ -20,8 +20,11 @@ def training_matcher(model: Any, args: StageConfig, tokenizer: Any = None) -> Ma
         raise TypeError(f"matcher_options is {options!r}. Give a dict, or a JSON object.")
     if options.get("word_vectors") and args.architecture is None:
         raise ValueError("Word vectors are for a word-level model. Choose its architecture too, such as xml-cnn.")
-    model = model.model if isinstance(model, Pipeline) else model
-    return load_matcher(model, architecture=args.architecture, for_training=True, tokenizer=tokenizer, **options)
+    source = model.model if isinstance(model, Pipeline) else model
+    matcher = load_matcher(source, architecture=args.architecture, for_training=True, tokenizer=tokenizer, **options)
+    if isinstance(model, Pipeline):
+        matcher.settings = model._model_to_save().settings  # with the pipeline's own arguments
+    return matcher
 
 
 def lower_parameters(matcher: Matcher, layers: float | None) -> list[nn.Parameter]:
@@ -49,7 +52,9 @@ def adjusted(matcher: Matcher, args: StageConfig) -> Iterator[None]:
     for dropout in rates:
         dropout.p = 0.0
     # On a CPU the fused attention kernel has a slow bf16 backward pass: plain attention trains 1.5 times as fast.
-    unfuse = args.bf16 and args.device.type == "cpu" and matcher.config._attn_implementation == "sdpa"
+    unfuse = (
+        args.mixed_precision == "bf16" and args.device.type == "cpu" and matcher.config._attn_implementation == "sdpa"
+    )
     backbone = getattr(matcher, "backbone", None) if unfuse else None
     if backbone is not None:
         backbone.set_attn_implementation("eager")

@@ -1,5 +1,6 @@
 """Saving and uploading a trained matcher: the model's own files and a card, with no pickle and no stray file."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -86,15 +87,18 @@ class PublishingTrainer(Trainer):
         if strategy == "end" or not self.is_world_process_zero():
             return
         message = f"Training in progress, step {self.state.global_step}"
-        self.push_to_hub(message)
-        if strategy != "every_save":
-            HfApi(token=self.args.hub_token).upload_folder(
-                repo_id=self.hub_model_id,
-                folder_path=checkpoint_folder,
-                path_in_repo="last-checkpoint" if strategy == "checkpoint" else Path(checkpoint_folder).name,
-                commit_message=f"{message}, checkpoint",
-                revision=self.args.hub_revision,
-            )
+        try:
+            self.push_to_hub(message)
+            if strategy != "every_save":
+                HfApi(token=self.args.hub_token).upload_folder(
+                    repo_id=self.hub_model_id,
+                    folder_path=checkpoint_folder,
+                    path_in_repo="last-checkpoint" if strategy == "checkpoint" else Path(checkpoint_folder).name,
+                    commit_message=f"{message}, checkpoint",
+                    revision=self.args.hub_revision,
+                )
+        except Exception as error:  # whatever went wrong, the checkpoint is safe on disk
+            warnings.warn(f"Could not upload {checkpoint_folder}, and training goes on: {error}", stacklevel=2)
 
 
 def _metadata(arguments: dict[str, Any]) -> dict[str, Any]:

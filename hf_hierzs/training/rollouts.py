@@ -1,6 +1,8 @@
 """RLHR (Liu et al. 2021, section 4.2) as plain functions of scores and a taxonomy: sample, reward, loss."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -12,6 +14,20 @@ Path = tuple[int, ...]  # label indices from the top level down; the root is lef
 Step = tuple[Path, list[int], np.ndarray]  # an open path, the labels it may go on to, and their scores
 
 
+class Credit(NamedTuple):
+    """What the loss is made of."""
+
+    pairs: torch.Tensor
+    """`[P, 2]` of (text, label)."""
+    weights: torch.Tensor
+    """`[P, 2]`: of the log chance that the label is taken, and that it is passed over."""
+
+    @classmethod
+    def of(cls, weights: Mapping[tuple[int, int], list[float]]) -> Self:
+        pairs = torch.tensor(list(weights), dtype=torch.long)
+        return cls(pairs.reshape(-1, 2), torch.tensor(list(weights.values()), dtype=torch.float32).reshape(-1, 2))
+
+
 def sample_paths(
     score: Callable[[np.ndarray], np.ndarray],
     taxonomy: Taxonomy,
@@ -20,16 +36,20 @@ def sample_paths(
     num_paths: int,
     sampling: str = "coins",
     seen: np.ndarray | None = None,
+    num_rollouts: int = 1,
 ) -> list[list[Path]]:
-    """Walk down from the root, and return each text's finished paths (equations 2 to 5).
+    """Walk down from the root, and return each rollout's finished paths (equations 2 to 5).
+
+    The first `num_rollouts` lists are those of the first text, and so on.
 
     `score` maps `[P, 2]` (text, label) pairs to probabilities. It is called once a level, for the children of open
     paths only, and never twice for one pair. `rngs` has a generator for each text, so that a text's paths do not
-    depend on its batch. Labels outside the mask `seen` are neither scored nor taken. A text may get no path.
+    depend on its batch. Labels outside the mask `seen` are neither scored nor taken. A rollout may get no path.
     """
     advance = flip_coins if sampling == "coins" else draw_one
-    beams: list[list[Path]] = [[()] * (1 if sampling == "coins" else num_paths) for _ in rngs]
-    finished: list[list[Path]] = [[] for _ in rngs]
+    texts = [text for text in range(len(rngs)) for _ in range(num_rollouts)]
+    beams: list[list[Path]] = [[()] * (1 if sampling == "coins" else num_paths) for _ in texts]
+    finished: list[list[Path]] = [[] for _ in texts]
     scores: dict[tuple[int, int], float] = {}
 
     def actions(path: Path) -> list[int]:
@@ -37,16 +57,18 @@ def sample_paths(
         return [child for child in children if seen is None or seen[child]]
 
     while any(beams):
-        wanted = {(text, child) for text, beam in enumerate(beams) for path in beam for child in actions(path)}
+        wanted = {
+            (text, child) for text, beam in zip(texts, beams, strict=True) for path in beam for child in actions(path)
+        }
         if pairs := sorted(pair for pair in wanted if pair not in scores):
             scores.update(zip(pairs, score(np.array(pairs)).tolist(), strict=True))
-        for text, rng in enumerate(rngs):
-            if not beams[text]:
+        for rollout, text in enumerate(texts):
+            if not (beam := beams[rollout]):
                 continue
-            steps = [(p, actions(p), np.array([scores[text, child] for child in actions(p)])) for p in beams[text]]
-            taken = advance(steps, rng, num_paths)
-            finished[text] += [path for path, labels in zip(beams[text], taken, strict=True) if path and not labels]
-            beams[text] = [(*path, label) for path, labels in zip(beams[text], taken, strict=True) for label in labels]
+            steps = [(path, actions(path), np.array([scores[text, child] for child in actions(path)])) for path in beam]
+            taken = advance(steps, rngs[text], num_paths)
+            finished[rollout] += [path for path, labels in zip(beam, taken, strict=True) if path and not labels]
+            beams[rollout] = [(*path, label) for path, labels in zip(beam, taken, strict=True) for label in labels]
     return finished
 
 
@@ -78,23 +100,67 @@ def reward(path: Path, gold: Collection[int], reward_scale: float) -> float:
     return reward_scale if all(label in gold for label in path) else -1.0
 
 
-def credit(
-    paths: Sequence[Sequence[Path]], rewards: Sequence[Sequence[float]], *, num_paths: int, baseline: float = 0.0
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """Return the `[P, 2]` (text, label) pairs on the paths, and for each its paths' summed (r - b) / M."""
-    weights: dict[tuple[int, int], float] = {}
-    for text, (own_paths, own_rewards) in enumerate(zip(paths, rewards, strict=True)):
-        for path, earned in zip(own_paths, own_rewards, strict=True):
-            for label in path:
-                weights[text, label] = weights.get((text, label), 0.0) + (earned - baseline) / num_paths
-    return torch.tensor(list(weights), dtype=torch.long).reshape(-1, 2), torch.tensor(list(weights.values()))
+def f1_reward(paths: Sequence[Path], gold: Collection[int]) -> float:
+    """Return the Example-F1 of all the labels on a rollout's paths. A right "no label" earns 1."""
+    chosen = {label for path in paths for label in path}
+    size = len(chosen) + len(gold)
+    return 2 * len(chosen.intersection(gold)) / size if size else 1.0
 
 
-def policy_loss(logits: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
-    """The negative of equation 9, summed over texts, for the pairs and weights that `credit` gives.
+def leave_one_out(rewards: Sequence[Sequence[float]], num_rollouts: int) -> np.ndarray:
+    """Return for each rollout the mean of the rewards of its text's other rollouts, or 0 if they have none."""
+    totals = np.reshape([sum(own) for own in rewards], (-1, num_rollouts))
+    counts = np.reshape([len(own) for own in rewards], (-1, num_rollouts))
+    other_totals = totals.sum(axis=1, keepdims=True) - totals
+    other_counts = counts.sum(axis=1, keepdims=True) - counts
+    return (other_totals / np.maximum(other_counts, 1)).ravel()
 
-    log pi is the log score of each label taken. Labels passed over and "stop" add no term, so this is a surrogate and
-    not the exact policy gradient. Normalising over siblings would leave the level of the scores, which the threshold
-    reads, free to drift.
+
+def path_credit(
+    rollouts: Sequence[Sequence[Path]], advantages: Sequence[Sequence[float]], *, num_paths: int, num_rollouts: int = 1
+) -> Credit:
+    """Equation 9: each label on a path gets that path's advantage, over M.
+
+    Labels passed over and "stop" add no term, so this is a surrogate and not the exact policy gradient. Normalising
+    over siblings would leave the level of the scores, which the threshold reads, free to drift.
     """
-    return -(weights.to(logits.device) * functional.logsigmoid(logits.float())).sum()
+    weights: dict[tuple[int, int], list[float]] = defaultdict(lambda: [0.0, 0.0])
+    for rollout, (paths, own_advantages) in enumerate(zip(rollouts, advantages, strict=True)):
+        for path, advantage in zip(paths, own_advantages, strict=True):
+            for label in path:
+                weights[rollout // num_rollouts, label][0] += advantage / (num_paths * num_rollouts)
+    return Credit.of(weights)
+
+
+def set_credit(
+    rollouts: Sequence[Sequence[Path]], advantages: Sequence[float], taxonomy: Taxonomy, *, num_rollouts: int
+) -> Credit:
+    """Give a rollout's advantage to the labels that it took, and to those that it was offered and passed over.
+
+    A label that none of a text's rollouts took is left out: it explains no difference between their rewards, and most
+    labels are such, so a cross-encoder is spared most of its passes.
+    """
+    weights: dict[tuple[int, int], list[float]] = defaultdict(lambda: [0.0, 0.0])
+    chosen = [{label for path in paths for label in path} for paths in rollouts]
+    top = set(taxonomy.top.tolist())
+    for rollout, (taken, advantage) in enumerate(zip(chosen, advantages, strict=True)):
+        text = rollout // num_rollouts
+        for label in sorted(set().union(*chosen[text * num_rollouts : (text + 1) * num_rollouts])):
+            if label in taken:
+                weights[text, label][0] += advantage / num_rollouts
+            elif label in top or not taken.isdisjoint(taxonomy.parents[label]):
+                weights[text, label][1] += advantage / num_rollouts
+    return Credit.of(weights)
+
+
+def policy_loss(logits: torch.Tensor, credit: Credit) -> torch.Tensor:
+    """The negative of the advantages times log pi, summed over texts. `logits` are those of `credit.pairs`."""
+    log_chances = functional.logsigmoid(torch.stack([logits, -logits], dim=1).float())
+    return -(credit.weights.to(logits.device) * log_chances).sum()
+
+
+def drift(logits: torch.Tensor, start: torch.Tensor) -> torch.Tensor:
+    """Return the KL divergence of the scores of `logits` from the scores `start`, summed over the pairs."""
+    cross_entropy = functional.binary_cross_entropy_with_logits(logits.float(), start, reduction="sum")
+    entropy = torch.special.entr(start) + torch.special.entr(1 - start)
+    return cross_entropy - entropy.sum()

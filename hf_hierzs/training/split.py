@@ -30,19 +30,43 @@ def read_split(source: Any, taxonomy: Taxonomy, split: str, **options: Any) -> E
         raise ValueError(f"The {SET_NAMES[split]} set: {error}") from None
 
 
+def answered(examples: Examples, split: str) -> list[tuple[int, str, list[str]]]:
+    """Return the position, text and labels of each row whose label cell is not blank. An empty list is an answer."""
+    blank = {row for row in examples.blank if examples.texts[row].strip()}
+    if blank:
+        warnings.warn(
+            f"Left out {len(blank):,} {SET_NAMES[split]} rows whose label is blank, as not labelled yet. To say that "
+            "a text has no label, write [] in its cell.",
+            stacklevel=3,
+        )
+    rows = enumerate(zip(examples.texts, examples.labels or [], strict=True))
+    return [(row, text, labels) for row, (text, labels) in rows if row not in blank]
+
+
 def read_rows(source: Any, taxonomy: Taxonomy, split: str) -> list[Example]:
-    """Read and check anything that `read_examples` takes. Blank texts are left out, with a warning."""
-    examples, name = read_split(source, taxonomy, split), SET_NAMES[split]
+    """Read and check anything that `read_examples` takes."""
+    return as_rows(read_split(source, taxonomy, split), taxonomy, split)
+
+
+def as_rows(examples: Examples, taxonomy: Taxonomy, split: str) -> list[Example]:
+    """Rows without a text or an answer are left out, with a warning."""
+    given, name = answered(examples, split), SET_NAMES[split]
     rows = [
         {"text": text, "labels": [taxonomy.index[label] for label in labels], "row": row}
-        for row, (text, labels) in enumerate(zip(examples.texts, examples.labels or [], strict=True))
+        for row, text, labels in given
         if text.strip()
     ]
     if not rows:
         raise ValueError(f"The {name} set is empty. Give it at least one text with its labels.")
-    if blank := len(examples.texts) - len(rows):
+    if blank := len(given) - len(rows):
         warnings.warn(f"Left out {blank:,} {name} rows that have no text.", stacklevel=2)
     return rows
+
+
+def read_unlabeled(source: Any, taxonomy: Taxonomy) -> list[Example] | None:
+    """Return a row for each text, blank or not, or None if `source` has labels."""
+    examples = read_split(source, taxonomy, "test", labeled=None)
+    return None if examples.labels is not None else [{"text": text} for text in examples.texts]
 
 
 def seen_rows(rows: list[Example], unseen: np.ndarray) -> list[Example]:

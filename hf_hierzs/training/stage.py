@@ -2,15 +2,17 @@
 
 import inspect
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import nn
-from transformers import EvalPrediction
+from transformers import EvalPrediction, Pipeline, set_seed
 from transformers.trainer_utils import EvalLoopOutput, PredictionOutput, TrainOutput
 
 from ..fitting.calibration import tune_thresholds
+from ..models import Matcher
 from ..models.card import record_results, record_stage
 from ..scoring.route import prepared
 from ..taxonomy import Taxonomy
@@ -26,7 +28,7 @@ from .config import StageConfig
 from .evaluation import check_metric, measure, shared_scores
 from .preparing import adjusted, shortened, training_matcher
 from .publishing import PublishingTrainer
-from .split import Example, gold_matrix, read_rows, seen_rows, unseen_mask
+from .split import Example, as_rows, gold_matrix, read_rows, read_split, read_unlabeled, seen_rows, unseen_mask
 
 Batch = dict[str, Any]  # "rows", and whatever a stage adds
 
@@ -54,10 +56,17 @@ class StageTrainer(PublishingTrainer):
         train_dataset: Any = None,
         eval_dataset: Any = None,
         processing_class: Any = None,
+        model_init: Callable[..., Any] | None = None,
         **kwargs: Any,
     ) -> None:
         args = self.config_class() if args is None else args
         self._check(args, kwargs)
+        self._tokenizer = processing_class
+        self.model_init = model_init
+        if model_init is not None:
+            if model is not None or any(kwargs.get("optimizers", ())):
+                raise ValueError("`model_init` builds a new model for each run. Leave out `model` and `optimizers`.")
+            model = super().call_model_init()
         matcher = training_matcher(model, args, processing_class)
         if taxonomy is None:
             taxonomy = getattr(model, "taxonomy", matcher.taxonomy)  # a pipeline may have its own
@@ -69,23 +78,33 @@ class StageTrainer(PublishingTrainer):
         eval_rows = None if eval_dataset is None else read_rows(eval_dataset, self.taxonomy, "validation")
         if eval_rows and args.metric_for_best_model and not kwargs.get("compute_metrics"):
             check_metric(args.metric_for_best_model, gold_matrix(eval_rows, self.taxonomy), self.taxonomy, self.unseen)
-        rows, self.num_dropped, self.starting_link = None, 0, matcher.settings.link.kind
+        rows, self.num_dropped, self.num_model_labeled = None, 0, 0
         if train_dataset is None:
             matcher.check_usable()
         else:
-            given = read_rows(train_dataset, self.taxonomy, "train")
+            examples = read_split(train_dataset, self.taxonomy, "train")
+            self.num_model_labeled = examples.num_model_labeled
+            given = as_rows(examples, self.taxonomy, "train")
             rows = seen_rows(given, self.unseen)
             self.num_dropped = len(given) - len(rows)
-            if args.hypothesis_template is not None:
-                matcher.update(hypothesis_template=args.hypothesis_template)
-            # What was chosen for the old weights and labels does not hold for the new ones.
-            matcher.update(threshold=None, rollback_thresholds=None, within=(), exclude=())
-            matcher.reranker = None
-            matcher.prepare_for_training(self.taxonomy, [row["labels"] for row in rows], self.link)
-            matcher.taxonomy = self.taxonomy
+            self._prepare(matcher, model, rows)
         super().__init__(matcher, args, collate, rows, eval_rows, matcher.tokenizer, **kwargs)
+        self.model_init = model_init
         self._scores_finite = True
         self._tuned_on: list[Example] | None = None
+
+    def _prepare(self, matcher: Matcher, source: Any, rows: list[Example]) -> None:
+        """Get the matcher that was loaded from `source` ready to learn `rows`."""
+        self.starting_link = matcher.settings.link.kind
+        if self.args.hypothesis_template is not None:
+            matcher.update(hypothesis_template=self.args.hypothesis_template)
+        # What was chosen for the old weights and labels does not hold for the new ones.
+        matcher.update(threshold=None, rollback_thresholds=None, within=(), exclude=())
+        matcher.reranker = None
+        matcher.prepare_for_training(self.taxonomy, [row["labels"] for row in rows], self.link)
+        matcher.taxonomy = self.taxonomy
+        if isinstance(source, Pipeline):
+            source._arguments.pop("rename", None)  # its model has taken the new names on
 
     def _check(self, args: Any, kwargs: dict[str, Any]) -> None:
         if not isinstance(args, self.config_class):
@@ -93,15 +112,13 @@ class StageTrainer(PublishingTrainer):
                 f"{type(self).__name__} got a {type(args).__name__} as `args`. Give it a "
                 f"{self.config_class.__name__}, which takes every field of TrainingArguments."
             )
-        if refused := sorted({"data_collator", "compute_loss_func", "model_init"} & kwargs.keys()):
-            raise TypeError(f"{type(self).__name__} builds its own model, batches and loss. Leave out `{refused[0]}`.")
+        if refused := sorted({"data_collator", "compute_loss_func"} & kwargs.keys()):
+            raise TypeError(f"{type(self).__name__} builds its own batches and loss. Leave out `{refused[0]}`.")
         if args.n_gpu > 1:
             raise ValueError(
                 f"One process sees {args.n_gpu} GPUs, and DataParallel cannot split a batch of texts. Start the "
                 "script with `accelerate launch --multi_gpu`, or choose one GPU with CUDA_VISIBLE_DEVICES."
             )
-        if args.fsdp or args.deepspeed:
-            raise ValueError("Sharded training (fsdp, deepspeed) is not supported. Use plain data-parallel training.")
 
     @property
     def link(self) -> str:
@@ -129,18 +146,19 @@ class StageTrainer(PublishingTrainer):
         link = self.model.settings.link
         return link.scale * logits + link.shift if link.kind == "sigmoid" else logits
 
-    def sampler(self, rows: list[Example]) -> Callable[[np.ndarray], np.ndarray]:
+    def sampler(self, rows: list[Example], matcher: Matcher | None = None) -> Callable[[np.ndarray], np.ndarray]:
         """Return a function from pairs to sigmoid scores, for choosing what to train on: no gradient, no dropout."""
+        model = self.model if matcher is None else matcher
         scorer = None
 
         def score(pairs: np.ndarray) -> np.ndarray:
             nonlocal scorer
-            training = self.model.training
-            self.model.eval()
-            with torch.no_grad(), self.accelerator.autocast(), shortened(self.model, self.args.train_max_length):
-                scorer = scorer or self.model.training_scorer(self._texts(rows), self.taxonomy)
+            training = model.training
+            model.eval()
+            with torch.no_grad(), self.accelerator.autocast(), shortened(model, self.args.train_max_length):
+                scorer = scorer or model.training_scorer(self._texts(rows), self.taxonomy)
                 logits = scorer(torch.as_tensor(pairs))
-            self.model.train(training)
+            model.train(training)
             scores = self._calibrated(logits.cpu().double()).sigmoid().numpy()  # MPS has no float64
             # A NaN score is never sampled, so without this a broken model would train on with a loss of 0.
             self._scores_finite &= bool(np.isfinite(scores).all())
@@ -186,20 +204,23 @@ class StageTrainer(PublishingTrainer):
                 optimizer.add_param_group(group | {"params": fast, "lr": self.args.head_learning_rate})
         return optimizer
 
-    def train(self, resume_from_checkpoint: Any = None, **kwargs: Any) -> TrainOutput:
+    def train(self, resume_from_checkpoint: Any = None, trial: Any = None, **kwargs: Any) -> TrainOutput:
         """Train, then tune the thresholds on the evaluation data. `True` resumes from the last whole checkpoint."""
         if self.train_dataset is None:
             raise ValueError("There is nothing to train on. Give the trainer a `train_dataset`.")
         if resume_from_checkpoint is True and not (resume_from_checkpoint := last_checkpoint(self.args.output_dir)):
             raise ValueError(f"{self.args.output_dir} holds no whole checkpoint. Train without resuming.")
+        if self.model_init is not None:
+            self._start_afresh(trial)
         self._rows_digest = rows_digest(self.train_dataset)
         if resume_from_checkpoint:
             check_resumable(resume_from_checkpoint, self.model)
             restore_recipe(resume_from_checkpoint, self.model)
             warn_if_rows_changed(resume_from_checkpoint, self._rows_digest)
+        self.begin_run()
         try:
             with adjusted(self.model, self.args):
-                output = super().train(resume_from_checkpoint, **kwargs)
+                output = super().train(resume_from_checkpoint, trial, **kwargs)
         finally:
             # Accelerate leaves its autocast and its mark on the model, and the next stage would inherit both.
             self.model_wrapped = self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
@@ -212,6 +233,41 @@ class StageTrainer(PublishingTrainer):
             self.tune_thresholds()
         return output
 
+    def _start_afresh(self, trial: Any) -> None:
+        """Build a new model. Trainer would do that too late to freeze it, and before it reads the trial's settings."""
+        self._hp_search_setup(trial)
+        self.args._check()
+        set_seed(self.args.seed)
+        source = super().call_model_init(trial)
+        matcher = training_matcher(source, self.args, self._tokenizer)
+        self._prepare(matcher, source, self.train_dataset)
+        self.model = matcher.to(self.args.device)
+        self.processing_class = matcher.tokenizer
+
+    def call_model_init(self, trial: Any = None) -> Matcher:
+        """Return the model that `train` has just built from `model_init`."""
+        return self.model
+
+    def hyperparameter_search(
+        self,
+        hp_space: Any = None,
+        compute_objective: Any = None,
+        n_trials: int = 20,
+        direction: Any = None,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        """As in Trainer. Without `compute_objective` it maximises Example-F1 or, if told to minimise, the log loss."""
+        if compute_objective is None:
+            direction = direction or "maximize"
+            compute_objective = itemgetter("eval_example_f1" if direction == "maximize" else "eval_loss")
+        return super().hyperparameter_search(
+            hp_space, compute_objective, n_trials, direction or "minimize", *args, **kwargs
+        )
+
+    def begin_run(self) -> None:
+        """Called with the weights that the stage starts from, before those of any checkpoint are loaded."""
+
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         super().save_model(output_dir, _internal_call)
         if _internal_call and output_dir and self.args.should_save and self._rows_digest:  # a checkpoint
@@ -222,7 +278,7 @@ class StageTrainer(PublishingTrainer):
         rows = self._eval_rows(eval_dataset)
         scores = shared_scores(self.model, rows, self.taxonomy, self.accelerator, quiet=self.args.disable_tqdm)
         gold = gold_matrix(rows, self.taxonomy)
-        self.model.update(**tune_thresholds(scores, gold, self.taxonomy))
+        self.model.update(**tune_thresholds(scores, gold, self.taxonomy, self.model.settings))
         metrics = measure(scores, gold, self.taxonomy, self.unseen, self.model.settings)
         self._tuned_on = rows
         self._record(metrics, rows)
@@ -245,7 +301,10 @@ class StageTrainer(PublishingTrainer):
         return super().evaluate(self._eval_rows(eval_dataset), *args, **kwargs)
 
     def predict(self, test_dataset: Any, *args: Any, **kwargs: Any) -> PredictionOutput:
-        """Return `[texts, labels]` probabilities and gold labels for labelled texts, with their metrics."""
+        """Return `[texts, labels]` probabilities and, if the texts have gold labels, those and the metrics."""
+        if test_dataset is not self.eval_dataset and (rows := read_unlabeled(test_dataset, self.taxonomy)):
+            scores = shared_scores(self.model, rows, self.taxonomy, self.accelerator, quiet=self.args.disable_tqdm)
+            return PredictionOutput(scores, None, {})
         return super().predict(self._eval_rows(test_dataset, "test"), *args, **kwargs)
 
     def evaluation_loop(
@@ -266,11 +325,13 @@ class StageTrainer(PublishingTrainer):
         """What the model card says about this run."""
         own = [name for name in inspect.get_annotations(self.config_class) if name != "hard_negative_pool"]
         names = [*own, "learning_rate", "head_learning_rate", "train_max_length", "frozen_layers", "seed"]
-        return {
+        facts = {
             "stage": self.stage_name,
             "texts": len(self.train_dataset),
+            "model-labelled rows": self.num_model_labeled or None,
             "unseen_labels": int(self.unseen.sum()),
             "dropped_texts": self.num_dropped,
             "steps": self.state.global_step,
             "texts_per_step": self.get_total_train_batch_size(self.args),
-        } | {name: value for name in names if (value := getattr(self.args, name)) is not None}
+        } | {name: getattr(self.args, name) for name in names}
+        return {name: value for name, value in facts.items() if value is not None}

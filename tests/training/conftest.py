@@ -39,7 +39,7 @@ def build(tmp_path, shops, texts):
     def build(stage, model, **options):
         trainer, config = (RLHRTrainer, RLHRConfig) if stage == "rlhr" else (HierarchyTrainer, HierarchyConfig)
         own = {"taxonomy": shops, "train_dataset": texts}
-        names = ("taxonomy", "unseen", "train_dataset", "eval_dataset", "callbacks", "compute_metrics")
+        names = ("taxonomy", "unseen", "train_dataset", "eval_dataset", "callbacks", "compute_metrics", "model_init")
         own |= {name: options.pop(name) for name in names if name in options}
         defaults = {
             "output_dir": str(tmp_path / "run"),

@@ -1,14 +1,22 @@
 import json
 import os
+import re
+import shutil
 
 import datasets
+import numpy as np
 import pytest
+import torch
 from transformers import pipeline
 
+from hf_hierzs import fit
 from hf_hierzs.cli.main import main
-from hf_hierzs.training import HierarchyTrainer, RLHRTrainer
+from hf_hierzs.models import load_matcher
+from hf_hierzs.training import HierarchyConfig, HierarchyTrainer, RLHRTrainer
+from hf_hierzs.training.options import RecipeOptions, precision_defaults
 
 TASK = "zero-shot-hierarchical-classification"
+QUICK = ["--max-steps", "1", "--validation-share", "0", "--device", "cpu"]
 
 
 @pytest.fixture
@@ -25,14 +33,76 @@ def train(tmp_path, shops, texts, tiny_embedding, capsys):
     return train
 
 
-def test_the_defaults_train_tune_and_save_with_validation_rows_set_aside(train, tmp_path):
-    status, out, _ = train("--json")
+def test_with_few_rows_a_trial_is_compared_with_fit_and_then_all_rows_are_learned(train, tmp_path):
+    status, out, err = train()
     assert status == 0
-    assert json.loads(out)["example_f1"] > 0.8
+    assert err.count("Time left: ") == 1
+    assert re.search(r"`fit` alone gets an example_f1 of \d\.\d+, so training adds [+-]\d", out)
     assert not (tmp_path / "model" / "checkpoints").exists()
     card = (tmp_path / "model" / "README.md").read_text()
-    assert "Measured on 5 validation texts" in card and "| texts | 49 |" in card and "| stage 2 | fit |" in card
-    assert "Wineries" in pipeline(TASK, model=str(tmp_path / "model"))("good wine")["labels"]
+    assert "Measured on 12 validation texts" in card and "those of a trial model" in card
+    assert card.count("| texts | 54 |") == 2 and "| stage 2 | fit |" in card and "| gain_over_fit |" in card
+    assert "Wineries" in pipeline(TASK, model=str(tmp_path / "model"))("wine wine")["labels"]
+
+
+def test_the_figure_for_fit_is_that_of_the_untrained_model(train, tmp_path, shops, texts, tiny_embedding):
+    checks = [{"text": f"{row['text']} cake rice", "labels": row["labels"]} for row in texts]
+    (tmp_path / "checks.jsonl").write_text("".join(json.dumps(row) + "\n" for row in checks))
+    metrics = json.loads(train("--validation", tmp_path / "checks.jsonl", "--learning-rate", "3e-3", "--json")[1])
+    fitted = fit(pipeline(TASK, model=tiny_embedding, taxonomy=shops), train=texts, validation=checks)
+    trained = pipeline(TASK, model=str(tmp_path / "model"))
+    assert metrics["fit_example_f1"] == pytest.approx(fitted.evaluate(checks)["example_f1"])
+    assert metrics["example_f1"] == pytest.approx(trained.evaluate(checks)["example_f1"])
+    assert metrics["gain_over_fit"] == pytest.approx(metrics["example_f1"] - metrics["fit_example_f1"])
+    assert metrics["gain_over_fit"] != 0
+
+
+def test_label_examples_are_learned_and_new_labels_are_never_negatives(train, tmp_path, shops, monkeypatch):
+    records = [
+        *shops.to_records(),
+        {"id": "Cakes", "name": "Cakes", "parents": ["Food"], "examples": ["good cake"]},
+        {"id": "Rice", "name": "Rice", "parents": ["Food"]},
+    ]
+    (tmp_path / "taxonomy.json").write_text(json.dumps(records))
+    trainers = []
+    monkeypatch.setattr(HierarchyTrainer, "begin_run", lambda self: trainers.append(self))
+    assert train(*QUICK)[0] == 0
+    [trainer] = trainers
+    assert trainer.train_dataset[-1]["text"] == "good cake"
+    assert [label for label, unseen in zip(trainer.taxonomy.ids, trainer.unseen, strict=True) if unseen] == ["Rice"]
+
+
+def test_a_teachers_answers_are_counted_and_a_fitted_model_is_fitted_anew(
+    train, tmp_path, shops, texts, tiny_embedding
+):
+    classify, answers = pipeline(TASK, model=tiny_embedding, taxonomy=shops), tmp_path / "answers.csv"
+    known = {row["text"]: row["labels"] for row in texts} | {"this": []}
+    student = fit(classify, unlabeled=list(known), teacher=lambda text, _: known[text], budget=19, save_answers=answers)
+    student.save_pretrained(tmp_path / "student")
+    status, _, err = train(*QUICK, usual=["--train", answers, "--model", tmp_path / "student"])
+    assert status == 0 and "learned anew" in err
+    assert "| model-labelled rows | 19 |" in (tmp_path / "model" / "README.md").read_text()
+    assert pipeline(TASK, model=str(tmp_path / "model"))("this")["labels"] == []
+
+
+def test_the_launchers_precision_is_honoured(monkeypatch):
+    monkeypatch.setattr("hf_hierzs.training.options.fastest_dtype", lambda device: torch.bfloat16)
+    assert precision_defaults(RecipeOptions()) == {"bf16": True}
+    monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", "no")
+    assert precision_defaults(RecipeOptions()) == {}
+
+
+def test_a_run_that_began_before_defaults_suited_the_data_goes_on_as_it_began(train, tmp_path, texts, tiny_embedding):
+    aside = np.random.default_rng(42).permutation(54)[:5]
+    rows = [row for i, row in enumerate(texts * 3) if i not in aside]
+    config = HierarchyConfig(str(tmp_path / "model" / "checkpoints" / "flat"), save_steps=1, disable_tqdm=True)
+    first = HierarchyTrainer(tiny_embedding, config, taxonomy=tmp_path / "taxonomy.json", train_dataset=rows)
+    first.train()
+    shutil.rmtree(tmp_path / "model" / "checkpoints" / "flat" / "checkpoint-2")
+    status, _, err = train("--resume", "--bf16", "false")
+    assert status == 0 and "rows differ" not in err
+    resumed = load_matcher(str(tmp_path / "model"))
+    assert all(map(torch.equal, resumed.parameters(), first.model.parameters()))
 
 
 def test_a_dataset_brings_its_taxonomy_and_splits_and_flags_reach_their_stage(train, tmp_path, shops, texts, tiny_nli):
@@ -60,27 +130,30 @@ def test_a_dataset_brings_its_taxonomy_and_splits_and_flags_reach_their_stage(tr
 
 def test_only_the_runs_own_checkpoints_are_removed(train, tmp_path):
     (tmp_path / "model" / "checkpoints" / "checkpoint-500").mkdir(parents=True)
-    assert train("--fit", "false")[0] == 0
+    assert train(*QUICK, "--fit", "false")[0] == 0
     assert os.listdir(tmp_path / "model" / "checkpoints") == ["checkpoint-500"]
 
 
 def test_thresholds_stay_untuned_if_asked_though_fit_follows(train, tmp_path):
-    assert train("--tune-thresholds", "false", "--validation", tmp_path / "train.jsonl")[0] == 0
+    assert train("--tune-thresholds", "false", "--max-steps", "1", "--validation", tmp_path / "train.jsonl")[0] == 0
     settings = pipeline(TASK, model=str(tmp_path / "model")).model.settings
     assert settings.threshold is settings.rollback_thresholds is None
 
 
 @pytest.mark.parametrize(
     ("stage", "flags"),
-    [(HierarchyTrainer, []), (RLHRTrainer, ["--method", "rlhr", "--num-train-epochs", "1.5"])],
-    ids=["within the only epoch", "in the second stage"],
+    [
+        (HierarchyTrainer, ["--num-train-epochs", "1", "--compare", "false"]),
+        (RLHRTrainer, ["--method", "rlhr", "--num-train-epochs", "1.5", "--compare", "false"]),
+    ],
+    ids=["after the trial", "in the second stage"],
 )
 def test_an_interrupted_run_resumes_to_the_same_model(train, tmp_path, monkeypatch, stage, flags):
     assert train(*flags, output="unbroken")[0] == 0
     loss = stage.summed_loss
 
     def interrupted(self, *arguments):
-        if self.state.global_step == 1:
+        if self.state.global_step == 1 and not self.args.output_dir.endswith("trial"):
             raise KeyboardInterrupt
         return loss(self, *arguments)
 
@@ -108,6 +181,9 @@ def test_an_interrupted_run_resumes_to_the_same_model(train, tmp_path, monkeypat
         ("--label-column topic", "'topic'"),
         ("--method rlhr --objective softmax", "RLHR trains sigmoid scores"),
         ("--method rlhr --num-paths 0", "num_paths is 0"),
+        ("--method rlhr --reward f1", "Give it the baseline leave-one-out"),
+        ("--validation-share 1", "Give a number below 1"),
+        ("--device tpu", "--device is 'tpu', which cannot be used here"),
         ("--learning-rate 1e30 --num-train-epochs 3", "not finite"),
     ],
 )

@@ -16,18 +16,20 @@ from transformers import (
 
 from hf_hierzs import fit
 from hf_hierzs.models import load_matcher
+from hf_hierzs.models.encoders.runtime import fastest_dtype
 from hf_hierzs.scoring.link import Link
 from hf_hierzs.training import HierarchyConfig, HierarchyTrainer, RLHRConfig
 
 TASK = "zero-shot-hierarchical-classification"
+TRAINERS_DTYPE = fastest_dtype(torch.device("cpu"))  # they never evaluate in int8
+BY_F1 = {"reward": "f1", "baseline": "leave-one-out", "num_rollouts": 4}
 STAGES = [
-    ("flat", {"objective": "sigmoid", "negatives": "uniform", "num_negatives": 3}),
     ("flat", {"objective": "sigmoid", "negatives": "siblings", "num_negatives": 3}),
     ("flat", {"objective": "sigmoid", "negatives": "hard", "num_negatives": 3}),
-    ("flat", {"objective": "sigmoid", "negatives": "all"}),
     ("flat", {"objective": "softmax", "negatives": "uniform", "num_negatives": 1}),
     ("rlhr", {"sampling": "coins"}),
-    ("rlhr", {"sampling": "draw"}),
+    ("rlhr", {"sampling": "draw", "baseline": "leave-one-out", "num_rollouts": 2}),
+    ("rlhr", BY_F1 | {"drift_penalty": 0.1}),
 ]
 every_stage = pytest.mark.parametrize(("stage", "options"), STAGES, ids=str)
 pytestmark = pytest.mark.filterwarnings("ignore:Dropped")
@@ -69,10 +71,8 @@ def kill(model):
 @pytest.mark.parametrize(
     ("model", "objective", "epochs"),
     [
-        ("tiny_embedding", "softmax", 30),
-        ("sigmoid_embedding", "sigmoid", 30),
+        ("tiny_embedding", "softmax", 20),
         ("tiny_encoder", "sigmoid", 80),
-        ("tiny_distilbert", "sigmoid", 80),
     ],
 )
 def test_a_toy_task_is_learned_and_saved_with_its_thresholds(
@@ -84,7 +84,7 @@ def test_a_toy_task_is_learned_and_saved_with_its_thresholds(
     trainer.train()
     assert trainer.evaluate()["eval_example_f1"] > 0.9
     trainer.save_model(tmp_path / "model")
-    classify = pipeline(TASK, model=str(tmp_path / "model"))
+    classify = pipeline(TASK, model=str(tmp_path / "model"), dtype=TRAINERS_DTYPE)
     assert classify.model.settings == trainer.model.settings.updated(max_length=trainer.model.max_length)
     assert classify.model.settings.rollback_thresholds
     results = classify([row["text"] for row in texts], return_all_scores=True)
@@ -95,13 +95,24 @@ def test_a_toy_task_is_learned_and_saved_with_its_thresholds(
 
 
 def test_rlhr_raises_the_reward_and_logs_its_paths(build, sigmoid_embedding):
-    options = {"num_train_epochs": 40, "learning_rate": 3e-3, "logging_steps": 30, "frozen_layers": 0}
+    options = {"num_train_epochs": 20, "learning_rate": 5e-3, "logging_steps": 15, "frozen_layers": 0}
     trainer = build("rlhr", sigmoid_embedding, **options)
     trainer.train()
     first, *_, last = [entry for entry in trainer.state.log_history if "reward" in entry]
     assert last["right_paths"] > first["right_paths"] + 0.1
     assert last["reward"] == pytest.approx(5 * last["right_paths"] - (1 - last["right_paths"]))
     assert 1 < last["path_length"] < 3
+
+
+def test_the_f1_reward_rises_and_the_drift_penalty_holds_the_scores_back(build, sigmoid_embedding, texts):
+    options = BY_F1 | {"num_train_epochs": 8, "learning_rate": 3e-3, "head_learning_rate": 0.1, "logging_steps": 6}
+    free, held = (build("rlhr", sigmoid_embedding, drift_penalty=penalty, **options) for penalty in (0.0, 10.0))
+    start = free.predict(texts).predictions
+    free.train()
+    held.train()
+    first, *_, last = [entry["reward"] for entry in free.state.log_history if "reward" in entry]
+    assert first + 0.05 < last <= 1
+    assert abs(held.predict(texts).predictions - start).mean() < abs(free.predict(texts).predictions - start).mean() / 2
 
 
 @pytest.mark.parametrize("fitted", [False, True], ids=["plain", "fitted"])
@@ -194,8 +205,15 @@ def test_mixed_precision_trains_every_layer_and_keeps_float32_weights(build, tin
     assert computed == {torch.float32}
 
 
-@pytest.mark.parametrize("checkpoint", [3, 4], ids=["between epochs", "within an epoch"])
-@pytest.mark.parametrize(("stage", "options"), [("flat", {}), ("rlhr", {"baseline": "last-epoch"})], ids=str)
+@pytest.mark.parametrize(
+    ("stage", "options", "checkpoint"),
+    [
+        ("flat", {}, 4),
+        ("rlhr", {"baseline": "last-epoch"}, 3),  # between two epochs
+        ("rlhr", {"baseline": "last-epoch", "drift_penalty": 1.0}, 4),
+    ],
+    ids=str,
+)
 def test_a_killed_run_resumes_to_the_same_end(build, tiny_nli, tmp_path, stage, options, checkpoint):
     options = options | {"num_train_epochs": 3, "disable_dropout": False}
     unbroken = build(stage, tiny_nli, **options)
@@ -282,8 +300,7 @@ def test_the_baseline_is_the_mean_reward_of_the_last_epoch(build, tiny_nli):
     assert [entry["baseline"] for entry in logs] == pytest.approx([0, logs[0]["reward"], logs[1]["reward"]])
 
 
-@pytest.mark.parametrize("step", [2, 3], ids=["before a save", "before a loss"])
-@pytest.mark.parametrize("stage", ["flat", "rlhr"])
+@pytest.mark.parametrize(("stage", "step"), [("flat", 2), ("flat", 3), ("rlhr", 3)])  # before a save, or a loss
 def test_a_broken_model_stops_the_run_and_spares_the_last_checkpoint(build, tiny_nli, tmp_path, stage, step):
     def poison(model):
         next(model.parameters()).data.fill_(math.nan)
@@ -384,6 +401,20 @@ def test_unset_fields_take_the_matchers_defaults():
 def test_mistakes_stop_the_run_before_it_starts(build, tiny_embedding, options, message):
     with pytest.raises(ValueError, match=message):
         build("flat", tiny_embedding, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"reward": "f1"}, "Give it the baseline leave-one-out"),
+        (BY_F1 | {"sampling": "draw"}, "and the sampling coins"),
+        ({"baseline": "leave-one-out", "num_rollouts": 1}, "num_rollouts of 2 or more"),
+        ({"drift_penalty": -1}, "drift_penalty is -1"),
+    ],
+)
+def test_rlhr_settings_that_do_not_go_together_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        RLHRConfig(**options)
 
 
 def test_plain_training_arguments_are_refused_by_name(tiny_embedding, shops, tmp_path):

@@ -175,6 +175,17 @@ class EmbeddingMatcher(BackboneMatcher):
                 self.logit_head["bias"] += SIGMOID_BIAS if link == "sigmoid" else -SIGMOID_BIAS
         super().prepare_for_training(taxonomy, label_sets, link)
 
+    def forget_fitting(self) -> bool:
+        was_fitted = self.learned is not None
+        self.adapter = self.correction = self.learned = None
+        self.options = {name: value for name, value in self.options.items() if name not in ("adapter", "correction")}
+        return was_fitted
+
+    def copy_calibration(self, other: Self) -> None:
+        super().copy_calibration(other)
+        if self.correction is not None and other.correction is not None:
+            self.correction.gains = other.correction.gains.clone()
+
     def corrected(self, correction: Correction, taxonomy: Taxonomy, settings: Settings) -> Self:
         """Return a copy, with weights of its own, that has `correction` for the labels of `taxonomy`."""
         adapter = self._adapter_for(taxonomy, settings)

@@ -1,0 +1,111 @@
+"""Which rows a model learns from, and which measure and calibrate it."""
+
+import warnings
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..models.embedding.answers import text_keys
+from ..taxonomy import Taxonomy
+
+Texts = list[tuple[str, list[str]]]
+"""Texts, each with its label ids and their ancestors."""
+
+MIN_VALIDATION, MAX_VALIDATION = 5, 2000
+# Stand-ins take this share of the training rows, and no label more than a part of that.
+STAND_IN_SHARE, MAX_STAND_IN_ROWS, FEWEST_STAND_INS = 0.08, 400, 8
+# Leaves without a text count as new labels from this share of all leaves, if the rows miss few texts by chance.
+NEW_LEAF_SHARE, MAX_MISSED_SHARE = 0.05, 0.02
+# In calibration a label without texts weighs as much as so many others. Around its best bonus the overall F1 hardly
+# changes, while that of the new labels still climbs.
+NEW_LABEL_WEIGHT = 2
+FEWEST_NEW_TEXTS = 20
+
+
+@dataclass(frozen=True)
+class Division:
+    """The trial model learns `trial`. The saved model may go on to learn all of `train`."""
+
+    train: Texts
+    trial: Texts
+    validation: Texts
+    stand_ins: Texts = field(default_factory=list)
+    """The training rows of the `hidden` leaves, which the trial model takes for new ones."""
+    hidden: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=bool))
+
+
+def set_aside(rows: Texts, share: float, seed: int, by_text: bool = True) -> Division:
+    """Take a random share of the rows for validation. `by_text` keeps rows with the same text on one side."""
+    size = min(int(len(rows) * share), MAX_VALIDATION)
+    keys = text_keys([text for text, _ in rows]) if by_text else np.arange(len(rows))
+    _, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    order = order[sizes[order] <= size]
+    is_aside = np.isin(groups, order[sizes[order].cumsum() - sizes[order] < size])
+    if is_aside.sum() < MIN_VALIDATION:
+        warnings.warn(
+            f"{len(rows)} rows are too few to spare any for tuning thresholds. Give --validation.", stacklevel=4
+        )
+        return Division(rows, rows, [])
+    kept = [row for row, aside in zip(rows, is_aside, strict=True) if not aside]
+    return Division(rows, kept, [row for row, aside in zip(rows, is_aside, strict=True) if aside])
+
+
+def label_examples(taxonomy: Taxonomy, wanted: np.ndarray) -> Texts:
+    """Return the examples that the taxonomy gives for the wanted labels, as rows."""
+    labels = (taxonomy.labels[index] for index in np.flatnonzero(wanted))
+    return [(text, taxonomy.complete([label.id])) for label in labels for text in label.examples]
+
+
+def label_counts(rows: Texts, taxonomy: Taxonomy) -> np.ndarray:
+    indices = np.array([taxonomy.index[label] for _, labels in rows for label in labels], dtype=int)
+    return np.bincount(indices, minlength=len(taxonomy))
+
+
+def having(rows: Texts, marked: np.ndarray, taxonomy: Taxonomy) -> Texts:
+    """Return the rows that have a marked label."""
+    ids = {taxonomy.ids[label] for label in np.flatnonzero(marked)}
+    return [row for row in rows if not ids.isdisjoint(row[1])]
+
+
+def without(rows: Texts, marked: np.ndarray, taxonomy: Taxonomy) -> Texts:
+    ids = {taxonomy.ids[label] for label in np.flatnonzero(marked)}
+    return [row for row in rows if ids.isdisjoint(row[1])]
+
+
+def has_new_labels(rows: Texts, taxonomy: Taxonomy) -> bool:
+    """Say whether more leaves lack a text than chance explains.
+
+    A random sample misses some rare labels, but then it also has many with just one text, and their share of the rows
+    is about the share of the texts that it misses (Good 1953).
+    """
+    counts = label_counts(rows, taxonomy)[taxonomy.is_leaf]
+    num_empty, num_single = (counts == 0).sum(), (counts == 1).sum()
+    return bool(num_empty > max(num_single, NEW_LEAF_SHARE * len(counts)) and num_single < MAX_MISSED_SHARE * len(rows))
+
+
+def with_stand_ins(division: Division, taxonomy: Taxonomy, seed: int) -> Division:
+    """Hide some leaves from the trial model, unless validation has enough texts of labels that it never meets."""
+    counts = label_counts(division.trial, taxonomy)
+    if len(having(division.validation, counts == 0, taxonomy)) >= FEWEST_NEW_TEXTS:
+        return division
+    budget = min(STAND_IN_SHARE * len(division.trial), MAX_STAND_IN_ROWS)
+    is_small = (counts > 0) & (counts <= max(budget / FEWEST_STAND_INS, np.median(counts[counts > 0])))
+    leaves = np.random.default_rng(seed).permutation(np.flatnonzero(taxonomy.is_leaf & is_small))
+    hidden = np.isin(np.arange(len(taxonomy)), leaves[counts[leaves].cumsum() <= budget])
+    stand_ins = having(division.trial, hidden, taxonomy)
+    if len(stand_ins) < FEWEST_NEW_TEXTS:
+        return division
+    return replace(division, trial=without(division.trial, hidden, taxonomy), stand_ins=stand_ins, hidden=hidden)
+
+
+def calibration_rows(division: Division, taxonomy: Taxonomy) -> Texts:
+    """Return the validation rows, with stand-ins for the weight of the labels without a text: half at most."""
+    if not division.stand_ins:
+        return division.validation
+    is_new = label_counts(division.trial, taxonomy) == 0
+    usual = without(division.validation, is_new, taxonomy)
+    new = having(division.validation, is_new, taxonomy) + division.stand_ins
+    odds = NEW_LABEL_WEIGHT * is_new[taxonomy.is_leaf].sum() / max((~is_new[taxonomy.is_leaf]).sum(), 1)
+    count = max(round(len(usual) * min(odds, 1)), FEWEST_NEW_TEXTS)
+    return usual + [new[i % len(new)] for i in range(count)]
