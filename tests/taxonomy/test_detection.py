@@ -78,6 +78,7 @@ def test_the_cells_decide(read, name):
             "Food(Toys) Bread(Dolls) Milk(Kites)",
         ),
         ("1 Food\n1.1 Bread\nRye\n1.2 Milk\n", "line 3: Read lines with no code", "Food(Bread(Rye) Milk)"),
+        ("1 Food\n2 Toys\n1.1 Bread\nRye\n2.1 Dolls\n", "lines with no code", "Food(Bread(Rye)) Toys(Dolls)"),
         (coded("code,name,Obsolete term", "", "Loaves", "", "", ""), "Ignored the column 'Obsolete term'", TREE),
         (coded("code,name,Active users", 0, 12, 3, 0, 1), "Ignored the column 'Active users'", TREE),
         (

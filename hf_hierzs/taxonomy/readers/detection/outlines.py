@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from ...graph import SEPARATOR
 from ...messages import warn
 from ...words import is_sentence, mostly, tidy
 from ..codes import code_parents, is_section
@@ -113,11 +114,12 @@ def _detect_coded(grid: Grid, bodies: Sequence[str]) -> Detection | None:
         "To keep every line whole, use --layout flat.",
         row.line,
     )
-    depths, above = [], -1
-    for code in roles["id"]:
-        above = code.count(".") if code else above
-        depths.append(str(above if code else above + 1))
-    return Detection("outline", Columns.derived(grid, roles | {"depth": depths}))
+    ids, links, above = [], [], ""
+    for code, name in zip(roles["id"], roles["name"], strict=True):
+        ids.append(code or (above + SEPARATOR + name if above else name))
+        links.append(parents.get(code, "") if code else above)
+        above = code or above
+    return Detection("parents", Columns.derived(grid, roles | {"id": ids, "parent": links}))
 
 
 def _may_nest(codes: list[str]) -> bool:
