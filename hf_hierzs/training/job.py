@@ -115,7 +115,7 @@ class Job:
         if not trainer.is_world_process_zero():
             return None
         if self.with_fit:
-            trainer.model, metrics, by_text = self._fitted(trial.model, trainer.model)
+            trainer.model, metrics, by_text = self._fitted(trial.model, trainer.model, trainer.state.epoch or 0)
         if untrained is not None and by_text is not None:
             baseline = Finisher(untrained.to(trainer.args.device), self.taxonomy, self.given.tune_thresholds)
             fitted = baseline.fitted(self.baseline_rows, self.division.validation)
@@ -193,17 +193,20 @@ class Job:
             trainer.model.update(**tune_thresholds(scores, gold, self.taxonomy, trainer.model.settings))
         return judged(scores, gold, self.taxonomy, self.unseen, trainer.model.settings)
 
-    def _fitted(self, trial: Matcher, final: Matcher) -> tuple[Matcher, dict[str, float], np.ndarray | None]:
+    def _fitted(
+        self, trial: Matcher, final: Matcher, epochs: float
+    ) -> tuple[Matcher, dict[str, float], np.ndarray | None]:
         """Return the model to save, and the metrics and each text's Example-F1 of the trial model."""
         division = self.division
-        finisher = Finisher(trial, self.taxonomy, self.given.tune_thresholds)
+        memorized = bool(self.defaults) and epochs >= 2
+        finisher = Finisher(trial, self.taxonomy, self.given.tune_thresholds, memorized)
         matcher = finisher.fitted(division.trial, holdout.calibration_rows(division, self.taxonomy))
         metrics, by_text = (
             finisher.measured(matcher, division.validation, self.unseen) if division.validation else ({}, None)
         )
         if len(division.trial) < len(division.train):
             if final is not trial:
-                finisher = Finisher(final, self.taxonomy, self.given.tune_thresholds)
+                finisher = Finisher(final, self.taxonomy, self.given.tune_thresholds, memorized)
             matcher = finisher.fitted_like(matcher, division.train)
         stage = {"stage": "fit", "texts": len(division.train)}
         if division.stand_ins:

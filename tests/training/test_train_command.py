@@ -12,7 +12,9 @@ from transformers import pipeline
 from hf_hierzs import fit
 from hf_hierzs.cli.main import main
 from hf_hierzs.models import load_matcher
+from hf_hierzs.models.embedding.correction import Signals
 from hf_hierzs.training import HierarchyConfig, HierarchyTrainer, RLHRTrainer
+from hf_hierzs.training.finishing import Finisher
 from hf_hierzs.training.options import RecipeOptions, precision_defaults
 
 TASK = "zero-shot-hierarchical-classification"
@@ -83,6 +85,19 @@ def test_a_teachers_answers_are_counted_and_a_fitted_model_is_fitted_anew(
     assert status == 0 and "learned anew" in err
     assert "| model-labelled rows | 19 |" in (tmp_path / "model" / "README.md").read_text()
     assert pipeline(TASK, model=str(tmp_path / "model"))("this")["labels"] == []
+
+
+def test_after_several_epochs_centroids_count_and_an_added_label_is_not_left_behind(tiny_embedding, shops, texts):
+    rows = [(row["text"], row["labels"]) for row in texts]
+    plain, leaning = (
+        Signals(
+            *Finisher(load_matcher(tiny_embedding), shops, True, memorized).fitted(rows, rows).correction.gains.tolist()
+        )
+        for memorized in (False, True)
+    )
+    assert leaning.centroid > plain.centroid and leaning.nearest > plain.nearest
+    assert leaning.unseen > plain.unseen
+    assert leaning.unseen + leaning.inner == pytest.approx(plain.unseen + plain.inner, abs=1e-5)
 
 
 def test_the_launchers_precision_is_honoured(monkeypatch):
