@@ -56,7 +56,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="a folder with corpora/NAME/{taxonomy.json,SPLIT.jsonl.gz}")
     parser.add_argument("--corpus", default="jobs", help="one whose ids are codes, with one label a text")
-    parser.add_argument("--answers", type=int, default=300)
+    parser.add_argument("--answers", type=int, default=200)
     parser.add_argument("--pause", type=float, default=0.3, help="seconds before each answer")
     args = parser.parse_args()
     describe_machine()

@@ -1,5 +1,6 @@
 """Taking a port, and running a web application on it until the process is told to stop."""
 
+import gc
 import signal
 import socket
 from typing import Any
@@ -35,9 +36,12 @@ def run(application: Any, bound: socket.socket, greeting: str) -> None:
     host, port = bound.getsockname()[:2]
     # uvicorn raises the signal again once it has stopped, and the default handler would make that a failure.
     before = signal.signal(signal.SIGTERM, server.handle_exit)
+    # A full collection would otherwise walk all that the libraries have loaded, and hold up every request meanwhile.
+    gc.freeze()
     try:
         bound.listen()
         print(greeting.format(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"), flush=True)
         server.run(sockets=[bound])
     finally:
+        gc.unfreeze()
         signal.signal(signal.SIGTERM, before)

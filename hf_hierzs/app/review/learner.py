@@ -79,6 +79,8 @@ class Learner:
         while not self._is_stopping:
             revision, problem = self._session.revision, ""
             try:
+                if self._revision < 0:
+                    self._session.prepare(self._pile.remembering(self._first_model), None, RESERVE)
                 self._encode_more()
                 revision = self._session.revision
                 self._fit()
