@@ -130,7 +130,7 @@ def _vectors_and_doubt(
             is_scored = ~np.isnan(scores).all(axis=1)
             scores = np.nan_to_num(scores)
             doubt.append(is_scored * (1 - scores[:, path_ends_at(plan.settings.depth, taxonomy)].max(axis=1)))
-            own = matcher.text_vectors(route.prepared(chunk, plan.settings), plan.runtime)
+            own = matcher.text_vectors(route.prepared(chunk, plan.settings), plan.settings, plan.runtime)
             vectors.append(torch.from_numpy(np.sqrt(scores)) if own is None else own.float().cpu())
     unit_vectors = torch.nn.functional.normalize(torch.cat(vectors)).numpy()
     return unit_vectors, np.maximum(np.concatenate(doubt), LEAST_DOUBT)

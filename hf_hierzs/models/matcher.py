@@ -92,7 +92,7 @@ class Matcher(PreTrainedModel):
         """
         raise NotImplementedError
 
-    def text_vectors(self, texts: Sequence[str], runtime: Runtime) -> torch.Tensor | None:
+    def text_vectors(self, texts: Sequence[str], settings: Settings, runtime: Runtime) -> torch.Tensor | None:
         """Return `[texts, size]` vectors whose cosines say how alike the texts are, if this kind has any."""
         return None
 

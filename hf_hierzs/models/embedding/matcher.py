@@ -24,7 +24,7 @@ from .answers import text_keys
 from .correction import Correction
 from .evidence import Evidence
 from .exclusions import Exclusions
-from .label_vectors import label_vectors
+from .label_vectors import label_vectors, weighted_sums
 from .mentions import mentions_of
 from .moves import NO_LABEL
 from .passages import Passage, Splitter
@@ -159,8 +159,15 @@ class EmbeddingMatcher(BackboneMatcher):
 
         return scorer_by_labels(score_labels)
 
-    def text_vectors(self, texts: Sequence[str], runtime: Runtime) -> torch.Tensor:
-        return self.sentence_encoder.encode(texts, "text", runtime)
+    def text_vectors(self, texts: Sequence[str], settings: Settings, runtime: Runtime) -> torch.Tensor:
+        """Pool the passages that scoring reads, so that `runtime.encoded` has their vectors already."""
+        encoder = self.sentence_encoder
+        spelled = encoder.spelled(texts, "text")
+        split = self._splitter().split(spelled, self.limit(settings), encoder.capacity("text"), self.recipe)
+        passages = [passage for own in split for passage in own]
+        vectors = encoder.encode_ids([passage.ids for passage in passages], "text", runtime)
+        owners = [owner for owner, own in enumerate(split) for _ in own]
+        return weighted_sums(vectors, [passage.weight for passage in passages], owners)
 
     def head_parameters(self) -> Iterator[nn.Parameter]:
         return self.logit_head.parameters()
