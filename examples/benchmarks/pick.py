@@ -1,0 +1,76 @@
+"""Picked texts against random ones, and how long picking takes.
+
+    python examples/benchmarks/pick.py DATA
+
+In each trial, 100 texts of a random 2,000 training texts get their gold labels: picked in rounds of 25, or at random.
+"""
+
+import random
+from statistics import mean
+
+from common import MODEL, TASK, Corpus, describe_machine, heading, parser, row, texts_of, timed
+from transformers import pipeline
+
+from hf_hierzs import fit
+from hf_hierzs.fitting import Pile
+
+CORPORA = ("amazon", "banking", "clinc", "debtags", "gpc", "jobs", "polish", "wos")
+POOL, ROUNDS, ROUND_SIZE, NUM_MEASURED = 2000, 4, 25, 1000
+
+
+def picked_and_random(corpus, split, trials, dtype):
+    """Return the Example-F1 with no labels, and the means for random and for picked ones."""
+    train, test = corpus.rows("train"), corpus.rows(split, NUM_MEASURED)
+    vectors = Pile([])
+    start = vectors.remembering(pipeline(TASK, model=MODEL, taxonomy=corpus.taxonomy, dtype=dtype))
+
+    def measure(classify):
+        return corpus.f1(vectors.remembering(classify)(texts_of(test)), test)
+
+    at_random, picked = [], []
+    for seed in range(trials):
+        pool = random.Random(seed).sample(train, min(POOL, len(train)))
+        at_random.append(measure(fit(start, train=pool[: ROUNDS * ROUND_SIZE])))
+        pile, classify, examples = Pile(texts_of(pool)), start, []
+        for _ in range(ROUNDS):
+            indices = pile.pick(vectors.remembering(classify), ROUND_SIZE, texts_of(examples))
+            examples += [pool[index] for index in indices]
+            classify = fit(start, train=examples)
+        picked.append(measure(classify))
+    return measure(start), mean(at_random), mean(picked)
+
+
+def speed(corpus):
+    train = texts_of(corpus.rows("train"))
+    texts = [f"{train[i % len(train)]} {i // len(train)}" for i in range(100_000)]
+    classify = pipeline(TASK, model=MODEL, taxonomy=corpus.taxonomy)
+    pile, setup = timed(lambda: Pile(texts))
+    indices, first = timed(lambda: pile.pick(classify, ROUND_SIZE))
+    _, second = timed(lambda: pile.pick(classify, ROUND_SIZE, [texts[index] for index in indices]))
+    row(corpus.name, len(corpus.taxonomy), len(texts), f"{setup + first:.1f}", f"{second:.1f}")
+
+
+def main():
+    arguments = parser(__doc__, ("accuracy", "speed"))
+    arguments.add_argument("--corpora", nargs="+", choices=CORPORA, default=CORPORA)
+    arguments.add_argument("--split", choices=("validation", "test"), default="test")
+    arguments.add_argument("--trials", type=int, default=3)
+    arguments.add_argument("--dtype", default="auto")
+    args = arguments.parse_args()
+    describe_machine()
+    if "accuracy" in args.parts:
+        heading("corpus", "no labels", "100 random", "100 picked", "gain, in points")
+        gains = []
+        for name in args.corpora:
+            before, at_random, picked = picked_and_random(Corpus(args.data, name), args.split, args.trials, args.dtype)
+            gains.append(100 * (picked - at_random))
+            row(name, before, at_random, picked, f"{gains[-1]:+.1f}")
+        row("mean", "", "", "", f"{mean(gains):+.1f}")
+    if "speed" in args.parts:
+        heading("corpus", "labels", "texts", "first round, with encoding (s)", "next round (s)")
+        for name in ("amazon", "jobs"):
+            speed(Corpus(args.data, name))
+
+
+if __name__ == "__main__":
+    main()
