@@ -49,11 +49,11 @@ TOPICS = {
     "bounds on that length": {"shift_length_bounds": (1, 10**6)},
 }
 UNLABELED = {
+    "rounds of self-training": mock.patch.object(unlabeled, "ROUNDS", 1),
     "centring": mock.patch.object(unlabeled, "CENTERING", 0.0),
     "the pull to centroids": mock.patch.object(unlabeled, "PULL", 0.0),
     "more weight on mentions": mock.patch.object(unlabeled, "MENTION_GAIN", 0.0),
     "shrinking the logits": mock.patch.object(unlabeled, "SHRINK", 1.0),
-    "the prior of branches": mock.patch.object(unlabeled.UnlabeledLearner, "_branch_prior", lambda *_: 0),
 }
 EXAMPLES = {
     "gains chosen by the examples": mock.patch.object(examples, "PRIOR_EXAMPLES", 1e12),

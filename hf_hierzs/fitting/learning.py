@@ -26,15 +26,16 @@ MAX_BLOCK_TEXTS = 3072
 MAX_BLOCK_SCORES = 8_000_000
 
 # The share of the texts that may get no label, so that those which belong nowhere get none.
-UNLABELED_LOSS = 0.015
-EXAMPLE_LOSS = 0.03
+UNLABELED_LOSS = 0.02
+EXAMPLE_LOSS = 0.04
 # More may, if that is what it takes to turn away this share of the examples of "no label".
-MAX_EXAMPLE_LOSS = 0.055
-NONE_RECALL = 0.9
+MAX_EXAMPLE_LOSS = 0.08
+NONE_RECALL = 0.95
 # The highest logit that a text may need. Examples that are much alike must not shut out other ways to say the same.
-MAX_LEVEL = 3.2
+MAX_LEVEL = 4.0
+MAX_UNLABELED_LEVEL = 2.5
 # With so many texts the margin moves half way to what they call for.
-HALF_WAY_TEXTS = 100
+HALF_WAY_TEXTS = 50
 FEWEST_TO_ADMIT = 5
 
 FEWEST_UNSEEN = 10
@@ -76,7 +77,7 @@ class Learner:
 
     def learn_unlabeled(self, texts: list[str]) -> None:
         correction = self.correction
-        learner = UnlabeledLearner(correction, self.taxonomy)
+        learner = UnlabeledLearner(correction)
         relevances = []
         for _, evidence in self._blocks(texts):
             shares = learner.learn(evidence)
@@ -85,7 +86,7 @@ class Learner:
         # Any share of these texts may belong nowhere, so they can raise the margin but not lower it.
         if not correction.num_documents:
             needed = float(np.quantile(np.concatenate(relevances), UNLABELED_LOSS))
-            self._move_margin(min(max(needed, 0), MAX_LEVEL - self.level), len(texts))
+            self._move_margin(min(max(needed, 0), MAX_UNLABELED_LEVEL - self.level), len(texts))
 
     def learn_examples(self, examples: Labeled) -> None:
         """Learn those of `examples` that the model has not been given before. No text may be there twice."""

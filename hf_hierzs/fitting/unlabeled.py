@@ -1,13 +1,12 @@
-"""Learning from unlabelled texts: one round of self-training of the label vectors."""
+"""Learning from unlabelled texts: self-training of the label vectors."""
 
-import numpy as np
 import torch
 from torch.nn import functional
 
 from ..models.embedding.correction import Correction
 from ..models.embedding.evidence import Evidence
-from ..taxonomy import Taxonomy
 
+ROUNDS = 3
 # How much of a label's similarity to the average text is taken off, and how far it moves toward its centroid.
 CENTERING = 0.8
 PULL = 0.5
@@ -21,20 +20,23 @@ MAX_PILE_WEIGHT = 3.0
 class UnlabeledLearner:
     """Takes texts block by block. It replaces what `correction` had learned from unlabelled texts."""
 
-    def __init__(self, correction: Correction, taxonomy: Taxonomy) -> None:
+    def __init__(self, correction: Correction) -> None:
         self.correction = correction
-        self.taxonomy = taxonomy
         self.sums = torch.zeros_like(correction.pile_centroids)
         self.counts = torch.zeros_like(correction.pile_counts)
 
     def learn(self, evidence: Evidence) -> torch.Tensor:
-        """Assign the texts to labels by their zero-shot logits, and move the labels. Return the assignment."""
+        """Assign the texts to labels and move the labels, in turns. Return the assignment."""
         # Texts that fit no label count for little, so that spam does not become what a label means.
         on_topic = (evidence.logits.amax(dim=1, keepdim=True) + 1).sigmoid()
-        shares = evidence.logits.softmax(dim=1) * on_topic
-        self.sums += shares.T @ evidence.vectors
-        self.counts += shares.sum(dim=0)
-        self._move_labels(evidence, self.sums, self.counts)
+        logits = evidence.logits
+        for _ in range(ROUNDS):
+            shares = logits.softmax(dim=1) * on_topic
+            sums = self.sums + shares.T @ evidence.vectors
+            counts = self.counts + shares.sum(dim=0)
+            self._move_labels(evidence, sums, counts)
+            logits = self.correction.prior(evidence) / SHRINK
+        self.sums, self.counts = sums, counts
         return shares
 
     def _move_labels(self, evidence: Evidence, sums: torch.Tensor, counts: torch.Tensor) -> None:
@@ -46,7 +48,7 @@ class UnlabeledLearner:
         centering = CENTERING * recipe.cosine_factor * (labels - labels.mean(dim=0)) @ mean
         directions = functional.normalize(sums - counts[:, None] * mean, dim=1)
         pulls = directions * (PULL * recipe.cosine_factor**0.5 * counts / (counts + 1))[:, None]
-        bias = (-centering - pulls @ mean) / recipe.temperature + self._branch_prior(counts)
+        bias = (-centering - pulls @ mean) / recipe.temperature
 
         correction = self.correction
         correction.pile_gains = SHRINK * counts.new_tensor([1.0, MENTION_GAIN])
@@ -54,19 +56,6 @@ class UnlabeledLearner:
         correction.pile_bias = SHRINK * bias
         correction.pile_centroids = sums * pile_weights(counts)[:, None]
         correction.pile_counts = counts
-
-    def _branch_prior(self, counts: torch.Tensor) -> torch.Tensor:
-        """Return the log of how common the labels of each label's top-level branch are, against the average label.
-
-        The counts of single labels are no use for this: they mostly say which names attract texts.
-        """
-        taxonomy = self.taxonomy
-        branches = taxonomy.ancestry[:, np.flatnonzero(taxonomy.is_top & ~taxonomy.is_leaf)]
-        relative = counts.cpu().numpy() / max(float(counts.mean()), 1e-6)
-        # A hundred texts spread evenly, and three labels at the average rate, smooth a small sample.
-        smoothing = branches.sum(axis=0) / max(float(counts.sum()), 1) * 100 + 3
-        rates = (relative @ branches + smoothing) / (branches.sum(axis=0) + smoothing)
-        return counts.new_tensor(branches @ np.log(rates) / np.maximum(branches.sum(axis=1), 1))
 
 
 def pile_weights(counts: torch.Tensor) -> torch.Tensor:

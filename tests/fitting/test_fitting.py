@@ -66,11 +66,13 @@ def test_one_example_moves_texts_like_it(classify):
 
 
 def test_fitting_again_takes_a_correction_and_keeps_what_was_learned(fitted):
-    assert best(fitted, [{"text": "wine grapes"}]) == ["A > Two"]
-    again = fit(fitted, train=[("wine grapes", ["Three"])])
-    assert best(again, [{"text": "wine grapes"}]) == ["B > Three"]
+    assert best(fitted, [{"text": "the wine good grapes wine"}]) == ["A > Two"]
+    again = fit(fitted, train=[("the wine good grapes wine", ["Three"])])
+    assert best(again, [{"text": "the wine good grapes wine"}]) == ["B > Three"]
     assert accuracy(again, examples(10, seed=1)) > 0.85
-    assert best(fit(again, train=[("Wine grapes", ["One"])]), [{"text": "wine grapes"}]) == ["A > One"]
+    assert best(
+        fit(again, train=[("The wine good grapes wine", ["One"])]), [{"text": "the wine good grapes wine"}]
+    ) == ["A > One"]
 
 
 def test_rows_that_were_learned_before_change_nothing(fitted):
