@@ -6,9 +6,10 @@ In each trial, 100 texts of a random 2,000 training texts get their gold labels:
 """
 
 import random
+import time
 from statistics import mean
 
-from common import MODEL, TASK, Corpus, describe_machine, heading, parser, row, texts_of, timed
+from common import MODEL, TASK, Corpus, describe_machine, heading, parser, row, texts_of
 from transformers import pipeline
 
 from hf_hierzs import fit
@@ -44,10 +45,13 @@ def speed(corpus):
     train = texts_of(corpus.rows("train"))
     texts = [f"{train[i % len(train)]} {i // len(train)}" for i in range(100_000)]
     classify = pipeline(TASK, model=MODEL, taxonomy=corpus.taxonomy)
-    pile, setup = timed(lambda: Pile(texts))
-    indices, first = timed(lambda: pile.pick(classify, ROUND_SIZE))
-    _, second = timed(lambda: pile.pick(classify, ROUND_SIZE, [texts[index] for index in indices]))
-    row(corpus.name, len(corpus.taxonomy), len(texts), f"{setup + first:.1f}", f"{second:.1f}")
+    start = time.process_time()
+    pile = Pile(texts)
+    indices = pile.pick(classify, ROUND_SIZE)
+    middle = time.process_time()
+    pile.pick(classify, ROUND_SIZE, [texts[index] for index in indices])
+    end = time.process_time()
+    row(corpus.name, len(corpus.taxonomy), len(texts), f"{middle - start:.1f}", f"{end - middle:.1f}")
 
 
 def main():
@@ -67,7 +71,7 @@ def main():
             row(name, before, at_random, picked, f"{gains[-1]:+.1f}")
         row("mean", "", "", "", f"{mean(gains):+.1f}")
     if "speed" in args.parts:
-        heading("corpus", "labels", "texts", "first round, with encoding (s)", "next round (s)")
+        heading("corpus", "labels", "texts", "first round, with encoding (CPU s)", "next round (CPU s)")
         for name in ("amazon", "jobs"):
             speed(Corpus(args.data, name))
 
