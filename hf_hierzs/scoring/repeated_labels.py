@@ -7,6 +7,10 @@ import numpy as np
 from ..taxonomy import Taxonomy
 from ..taxonomy.words import loose
 
+# A parent speaks for its child only where it is this far ahead, as when it alone is described or has examples. The
+# plain maximum of two logits would favour repeated labels over all others. Saved models depend on this number.
+PARENT_MARGIN = 1.0
+
 
 def merge_repeated_labels(logits: np.ndarray, taxonomy: Taxonomy, link: str) -> np.ndarray:
     """Return `[topics, labels]` logits under which a label and the child that repeats it get the same probability."""
@@ -14,10 +18,14 @@ def merge_repeated_labels(logits: np.ndarray, taxonomy: Taxonomy, link: str) -> 
     if generations:
         logits = logits.copy()
     for children, parents in generations:
-        logits[:, children] = np.maximum(logits[:, children], logits[:, parents])
+        logits[:, children] = np.maximum(logits[:, children], logits[:, parents] - PARENT_MARGIN)
     for children, parents in reversed(generations):
         # Under a softmax a parent gets its child's share, so it needs none of its own.
-        logits[:, parents] = -np.inf if link == "softmax" else np.fmax(logits[:, parents], logits[:, children])
+        logits[:, parents] = (
+            -np.inf
+            if link == "softmax"
+            else np.where(np.isnan(logits[:, children]), logits[:, parents], logits[:, children])
+        )
     return logits
 
 

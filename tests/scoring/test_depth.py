@@ -64,3 +64,9 @@ def test_an_only_child_of_the_same_name_scores_as_its_parent_and_another_does_no
     logits = merge_repeated_labels(np.array([[3, 1, 2, 2, 0]], dtype=np.float32), taxonomy, kind)
     scores = apply_link(Link(kind), logits, taxonomy)[0]
     assert scores[0] == scores[1] == scores[2] > scores[3] > scores[4]
+
+
+def test_a_repeated_label_gains_nothing_from_a_parent_that_is_just_ahead():
+    taxonomy = Taxonomy.load({"Taxis": ["Taxis"], "Buses": []})
+    logits = merge_repeated_labels(np.array([[2.5, 2, 2.2]], dtype=np.float32), taxonomy, "softmax")
+    assert logits[0, 1] < logits[0, 2]
