@@ -91,7 +91,7 @@ def study_parser(description, parts, corpora=ALL_CORPORA):
 @torch.no_grad()
 def vectors(classify, texts):
     """Return the encoder's own vectors, for the baselines."""
-    return classify.model.text_vectors(texts, Runtime(classify.precision)).cpu().numpy()
+    return classify.model.sentence_encoder.encode(texts, "text", Runtime(classify.precision)).cpu().numpy()
 
 
 def path_ends(rows, taxonomy):

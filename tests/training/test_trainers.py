@@ -95,7 +95,7 @@ def test_a_toy_task_is_learned_and_saved_with_its_thresholds(
 
 
 def test_rlhr_raises_the_reward_and_logs_its_paths(build, sigmoid_embedding):
-    options = {"num_train_epochs": 20, "learning_rate": 5e-3, "logging_steps": 15, "frozen_layers": 0}
+    options = {"num_train_epochs": 20, "learning_rate": 2e-3, "logging_steps": 15, "frozen_layers": 0}
     trainer = build("rlhr", sigmoid_embedding, **options)
     trainer.train()
     first, *_, last = [entry for entry in trainer.state.log_history if "reward" in entry]
