@@ -2,6 +2,7 @@
 
 import copy
 import json
+import statistics
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -55,7 +56,8 @@ class Job:
         can_learn = self.matcher.training_defaults.get("fit", False)
         objective = self.options.get("objective") or self.matcher.training_defaults.get("objective")
         is_sized = can_learn and objective == "softmax" and not self.is_earlier_run
-        self.defaults = sized_defaults(len(seen)) if is_sized else {}
+        num_words = statistics.median([len(text.split()) for text, _ in seen] or [0])
+        self.defaults = sized_defaults(len(seen), num_words) if is_sized else {}
         # Early stopping needs rows that the run does not learn.
         may_train_twice = is_sized and self.with_fit and len(seen) <= FEW_ROWS and given.eval_strategy == "no"
 

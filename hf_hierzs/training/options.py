@@ -20,6 +20,7 @@ SAVE_SHARE = 0.1  # of a stage's steps, between checkpoints
 FLAT_ONLY = ("learning_rate", "head_learning_rate", "num_train_epochs")
 # With up to this many rows each one counts and a run is short, so a trial is followed by a run on all of them.
 FEW_ROWS = 2000
+LONG_TEXT_WORDS = 100
 MAX_EPOCHS = 5
 
 
@@ -83,16 +84,16 @@ def methods(given: RecipeOptions, options: dict[str, Any], matcher: Matcher) -> 
     return False, matcher.training_defaults.get("fit", False) if given.fit is None else given.fit
 
 
-def sized_defaults(num_rows: int) -> dict[str, Any]:
+def sized_defaults(num_rows: int, num_words: float = 0) -> dict[str, Any]:
     """Return the settings under which an embedding model's softmax stage prepares it best for `fit`.
 
     Fewer rows need more passes to give enough steps. The head stays as it is: it would only learn to undo the
-    temperature, and `fit` and calibration set the scale afterwards.
+    temperature, and `fit` and calibration set the scale afterwards. `num_words` is the median text's length.
     """
     epochs = min(max(round(100 / math.sqrt(max(num_rows, 1))), 1), MAX_EPOCHS)
     # With few rows all layers learn, but not the embeddings; with more the upper half does, in two thirds of the time.
     frozen_layers, learning_rate = (0.01, 1e-4) if num_rows <= FEW_ROWS else (0.5, 2e-4)
-    return {
+    defaults = {
         "num_train_epochs": float(epochs),
         "frozen_layers": frozen_layers,
         "learning_rate": learning_rate,
@@ -100,6 +101,10 @@ def sized_defaults(num_rows: int) -> dict[str, Any]:
         "softmax_temperature": 2.0,
         "train_max_length": 64,
     }
+    if num_words > LONG_TEXT_WORDS:
+        # An encoder that is trained hard on the openings of long texts gets worse at reading them whole.
+        defaults |= {"num_train_epochs": 1.0, "frozen_layers": 0.5, "learning_rate": 1e-4, "train_max_length": 128}
+    return defaults
 
 
 def stage_config(stage: type[StageTrainer], options: dict[str, Any], folder: str) -> Any:

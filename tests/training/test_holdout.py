@@ -54,6 +54,7 @@ def test_the_comparison_is_paired_by_text():
 
 def test_fewer_rows_get_more_passes():
     assert [sized_defaults(rows)["num_train_epochs"] for rows in (20, 400, 1500, 6000, 100_000)] == [5, 5, 3, 1, 1]
+    assert sized_defaults(400, num_words=200)["num_train_epochs"] == 1
 
 
 def test_a_duration_is_no_more_exact_than_it_can_be():
