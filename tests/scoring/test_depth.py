@@ -61,7 +61,7 @@ def test_a_big_branch_does_not_win_by_summing_small_scores():
 @pytest.mark.parametrize("kind", ["softmax", "sigmoid"])
 def test_an_only_child_of_the_same_name_scores_as_its_parent_and_another_does_not(kind):
     taxonomy = Taxonomy.load({"Taxis": {"Taxis": ["taxis"]}, "Buses": ["Coaches"]})
-    logits = merge_repeated_labels(np.array([[4, 1, 2, 2, 0]], dtype=np.float32), taxonomy, kind)
+    logits = merge_repeated_labels(np.array([[5, 1, 2, 2, 0]], dtype=np.float32), taxonomy, kind)
     scores = apply_link(Link(kind), logits, taxonomy)[0]
     assert scores[0] == scores[1] == scores[2] > scores[3] > scores[4]
 
