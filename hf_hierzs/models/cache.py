@@ -42,9 +42,10 @@ class WeightCache:
 
     def refresh(self, module: nn.Module) -> None:
         """Forget everything if the weights of `module` have changed or moved since the last call."""
-        tensors = [*module.parameters(), *module.buffers()]
+        tensors = _tensors(module)
         # Fused optimisers and writes through `.data` leave the version counter alone, so a sample is compared too.
-        sample = torch.cat([tensor.detach().flatten()[-4:].float() for tensor in tensors])
+        with torch.no_grad():
+            sample = torch.cat([tensor.flatten()[-4:].float() for tensor in tensors])
         versions = [(tensor.data_ptr(), 0 if tensor.is_inference() else tensor._version) for tensor in tensors]
         stamp = (versions, sample.cpu().numpy().tobytes(), adapter_state(module))
         with self._lock:
@@ -72,3 +73,12 @@ class WeightCache:
             while len(entries) > keep:
                 entries.popitem(last=False)
         return entry.get(make)
+
+
+def _tensors(module: nn.Module) -> list[torch.Tensor]:
+    """Return the parameters and buffers. PyTorch's own methods also name them, which takes several times as long."""
+    tensors = [tensor for tensor in (*module._parameters.values(), *module._buffers.values()) if tensor is not None]
+    for child in module._modules.values():
+        if child is not None:
+            tensors += _tensors(child)
+    return tensors

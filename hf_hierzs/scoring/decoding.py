@@ -67,12 +67,24 @@ def expected_f1_cuts(scores: np.ndarray, taxonomy: Taxonomy) -> np.ndarray:
     nothing scores 1 when no label is right.
     """
     scores = np.fmax(scores, 0)
-    count = min(scores.shape[1], MAX_AUTO_LABELS)
-    best = np.sort(np.partition(scores, -count, axis=1)[:, -count:], axis=1)[:, ::-1]
-    expected = 2 * best.cumsum(axis=1) / (np.arange(1, count + 1) + scores.sum(axis=1, keepdims=True))
+    totals = scores.sum(axis=1, keepdims=True)
+    # A label only helps if its probability is half the expected score, and the best label alone gives a bound on that.
+    best = _highest(scores, floors=0.99 * scores.max(axis=1, keepdims=True) / (1 + totals))
+    expected = 2 * best.cumsum(axis=1) / (np.arange(1, best.shape[1] + 1) + totals)
     nothing = 1 - np.maximum(scores[:, taxonomy.top].sum(axis=1), best[:, 0])
     cuts = best[np.arange(len(best)), expected.argmax(axis=1)]
     return np.where(expected.max(axis=1) > nothing, cuts, np.inf)
+
+
+def _highest(scores: np.ndarray, floors: np.ndarray) -> np.ndarray:
+    """Return the scores that are over their text's floor, highest first, and zeros where a text has few of them."""
+    found = np.flatnonzero(scores > floors)
+    texts, values = found // scores.shape[1], scores.take(found)
+    values = values[np.lexsort((-values, texts))]
+    ranks = np.arange(len(texts)) - np.searchsorted(texts, texts)
+    highest = np.zeros((len(scores), ranks.max(initial=0) + 1), dtype=scores.dtype)
+    highest[texts, ranks] = values
+    return highest[:, :MAX_AUTO_LABELS]
 
 
 def repair(flat: np.ndarray, scores: np.ndarray, taxonomy: Taxonomy, thresholds: RollbackThresholds) -> np.ndarray:

@@ -59,7 +59,7 @@ def following_best_leaf(chosen: np.ndarray, scores: np.ndarray, taxonomy: Taxono
     The path toward the best leaf takes its place, to the same depth, and other such branches go with it.
     """
     chosen = chosen.copy()
-    best_leaves = np.where(taxonomy.is_leaf & (scores > 0), scores, -1).argmax(axis=1)
+    best_leaves = np.fmax(scores * taxonomy.is_leaf, 0).argmax(axis=1)
     # Most texts have only labels on the way to their best leaf.
     on_the_way = taxonomy.ancestry[best_leaves].multiply(chosen).sum(axis=1)
     for text in np.flatnonzero(np.count_nonzero(chosen, axis=1) > on_the_way):

@@ -8,6 +8,9 @@ from scipy.special import expit
 from ..models import Link
 from ..taxonomy import Taxonomy
 
+# So many scores stay in a core's cache from one step to the next.
+BLOCK_SCORES = 180_000
+
 
 def apply_link(link: Link, logits: np.ndarray, taxonomy: Taxonomy) -> np.ndarray:
     """Map `[topics, labels]` logits to probabilities. NaN, for a label that was not scored, stays NaN.
@@ -20,6 +23,11 @@ def apply_link(link: Link, logits: np.ndarray, taxonomy: Taxonomy) -> np.ndarray
     """
     if link.kind == "sigmoid":
         return expit(link.scale * logits + link.shift)
+    blocks = np.array_split(logits, max(1, min(len(logits), logits.size // BLOCK_SCORES)))
+    return np.concatenate([_subtree_chances(link, block, taxonomy) for block in blocks])
+
+
+def _subtree_chances(link: Link, logits: np.ndarray, taxonomy: Taxonomy) -> np.ndarray:
     best = logits.max(axis=1, keepdims=True)
     shares = np.exp(link.scale * (logits - best))
     shares /= shares.sum(axis=1, keepdims=True)

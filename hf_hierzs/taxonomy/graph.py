@@ -237,8 +237,10 @@ class LabelGraph:
         marked = np.atleast_2d(mask)
         reached = marked & self.is_top
         for children, parents in self.edges:
-            rows, edges = np.nonzero(marked[:, children] & reached[:, parents])
-            reached[rows, children[edges]] = True
+            # Few labels are marked, and NumPy finds them far faster in a flat array.
+            rows, edges = np.divmod(np.flatnonzero(marked.take(children, axis=1)), len(children))
+            is_reached = reached[rows, parents[edges]]
+            reached[rows[is_reached], children[edges[is_reached]]] = True
         return reached.reshape(mask.shape)
 
     def complete(self, labels: Iterable[object]) -> list[str]:

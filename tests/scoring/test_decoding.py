@@ -153,3 +153,21 @@ def test_tuning_finds_thresholds_for_scores_far_from_one_half(shops):
 def test_rollback_takes_a_tensor_as_a_model_gives_it():
     scores = torch.tensor([[0.3, 0.9, 0.1]], dtype=torch.bfloat16, requires_grad=True)
     assert rollback(scores, {"Food": ["Pizza", "Sushi"]}).tolist() == [[True, True, False]]
+
+
+@pytest.mark.parametrize("power", [1, 4, 40])
+def test_the_automatic_cut_has_the_best_expected_f1_of_all_cuts(power):
+    taxonomy = Taxonomy.load([f"label {i}" for i in range(60)])
+    scores = np.random.default_rng(power).random((200, 60)) ** power
+    for own, chosen in zip(scores, decode(scores, taxonomy, decoding="flat"), strict=True):
+        expected = {0: 1 - own.sum()}
+        expected |= {k: 2 * np.sort(own)[-k:].sum() / (k + own.sum()) for k in range(1, 61)}
+        assert chosen.sum() == max(expected, key=expected.get)
+
+
+def test_the_link_gives_the_same_probabilities_block_by_block(monkeypatch):
+    taxonomy, _, _ = random_case(3)
+    logits = np.random.default_rng(0).normal(size=(7, len(taxonomy))).astype(np.float32)
+    at_once = apply_link(Link("softmax"), logits, taxonomy)
+    monkeypatch.setattr("hf_hierzs.scoring.link.BLOCK_SCORES", 1)
+    np.testing.assert_array_equal(apply_link(Link("softmax"), logits, taxonomy), at_once)

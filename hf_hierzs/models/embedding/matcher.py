@@ -103,7 +103,7 @@ class EmbeddingMatcher(BackboneMatcher):
         labels_compete = settings.link.kind == "softmax"
         if correction is None:
             penalty = self.blank_penalty(evidence, runtime)[:, None] if labels_compete else 0
-            return Logits((evidence.logits - penalty).cpu().numpy(), topics.owners)
+            return Logits(evidence.logits.sub_(penalty).cpu().numpy(), topics.owners)
         nearest = correction.nearest(evidence.similarities(correction.example_vectors))
         logits = correction(evidence, nearest)
         if labels_compete:
@@ -288,11 +288,13 @@ class EmbeddingMatcher(BackboneMatcher):
         texts = [passage.text for passage in passages]
         mentions = torch.from_numpy(mentions_of(taxonomy, recipe)(texts))[:, asked].to(device)
         is_inner = self.cache.get("inner", taxonomy, lambda: _is_inner(taxonomy))[asked].to(device)
-        similarities = recipe.similarities(vectors, labels).add(mentions, alpha=recipe.mention_bonus)
+        similarities = recipe.similarities(vectors, labels).add_(mentions, alpha=recipe.mention_bonus)
         if recipe.exclusion_penalty and not exclusions.is_empty:
-            similarities = similarities - exclusions.penalties(vectors, recipe)[:, asked]
+            similarities -= exclusions.penalties(vectors, recipe)[:, asked]
         gain = self.logit_head["log_gain"].exp() / recipe.temperature
-        logits = (similarities - (recipe.inner_penalty * is_inner + recipe.origin)) * gain + self.logit_head["bias"]
+        # In place, since with thousands of labels a new array costs more than the arithmetic.
+        similarities -= recipe.inner_penalty * is_inner + recipe.origin
+        logits = similarities.mul_(gain).add_(self.logit_head["bias"])
         evidence = Evidence(logits, mentions, texts, vectors, labels, is_inner, asked, recipe)
         if adapter := self._adapter_for(taxonomy, settings):
             token_ids = [passage.ids for passage in passages]

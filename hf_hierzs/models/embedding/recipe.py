@@ -81,4 +81,4 @@ class Recipe:
 
     def similarities(self, vectors: torch.Tensor, others: torch.Tensor) -> torch.Tensor:
         """Return the `[vectors, others]` similarities of unit vectors."""
-        return (vectors * self.cosine_factor) @ others.T + self.cosine_offset
+        return ((vectors * self.cosine_factor) @ others.T).add_(self.cosine_offset)

@@ -4,14 +4,14 @@ The kernels are those that `torch.compile` emits, and are private to PyTorch. `e
 the stock one before using it, so a release that changes them costs speed and nothing else.
 """
 
-from collections.abc import Callable
 from functools import lru_cache
-from itertools import groupby
 from typing import Any
 
 import torch
 from torch import nn
 from transformers import PreTrainedModel
+
+from .attention import Attention, HalfPrecisionAttention, Kernel, stock_kernel
 
 # oneDNN builds a kernel for each shape it meets, so the number of rows is rounded up.
 ROW_STEP = 32
@@ -45,9 +45,9 @@ class FusedBert:
 
     def __init__(self, backbone: PreTrainedModel, dtype: torch.dtype, first_token: bool) -> None:
         self.embeddings, encoder = backbone.base_model.embeddings, backbone.base_model.encoder
-        heads = backbone.config.num_attention_heads
+        self.heads = backbone.config.num_attention_heads
         self.distances = _Distances(encoder) if _is_deberta_v3(backbone.config) else None
-        self.layers = [_Layer(layer, heads, dtype, self.distances) for layer in encoder.layer]
+        self.layers = [_Layer(layer, self.heads, dtype, self.distances) for layer in encoder.layer]
         self.dtype, self.first_token = dtype, first_token
         self.positions_start = getattr(self.embeddings, "padding_idx", -1) + 1
 
@@ -56,14 +56,19 @@ class FusedBert:
         rows, positions = mask.nonzero(as_tuple=True)
         embedded = self._embedded(inputs, rows, positions).to(self.dtype)
         hidden = nn.functional.pad(embedded, (0, 0, 0, -len(rows) % ROW_STEP))
-        runs = [(len(list(same)), length) for length, same in groupby(mask.sum(dim=1).tolist())]
+        attention = self._attention(mask.sum(dim=1).tolist(), len(hidden))
         for layer in self.layers[:-1]:
-            hidden = layer(hidden, runs)
+            hidden = layer(hidden, attention)
         if self.first_token:
-            return self.layers[-1](hidden, runs, (positions == 0).nonzero()[:, 0])[:, None].float()
+            return self.layers[-1](hidden, attention, (positions == 0).nonzero()[:, 0])[:, None].float()
         padded = hidden.new_zeros(*mask.shape, hidden.shape[1])
-        padded[rows, positions] = self.layers[-1](hidden, runs)[: len(rows)]
+        padded[rows, positions] = self.layers[-1](hidden, attention)[: len(rows)]
         return padded
+
+    def _attention(self, lengths: list[int], num_rows: int) -> Attention:
+        if self.dtype == torch.bfloat16 and not self.distances:
+            return HalfPrecisionAttention(lengths, self.heads, num_rows)
+        return Attention(lengths, self.heads)
 
     def _embedded(self, inputs: dict[str, torch.Tensor], rows: torch.Tensor, positions: torch.Tensor) -> torch.Tensor:
         if self.distances:
@@ -90,7 +95,7 @@ class _Distances:
 
         self.rows_for = rows_for
 
-    def attention(self, qkv: "_Linear", heads: int) -> Callable[..., torch.Tensor]:
+    def kernel(self, qkv: "_Linear", heads: int) -> Kernel:
         """Return one layer's attention. The stock model projects the whole table again for every batch."""
         projected = qkv(self.table.to(qkv.bias.dtype)).view(len(self.table), 3, heads, -1)
         as_queries, as_keys = projected[:, :2].transpose(0, 1).contiguous()
@@ -131,46 +136,20 @@ class _Layer:
             torch.cat([query.bias * scale, key.bias * bool(distances), value.bias]),
             dtype,
         )
-        self.attend = distances.attention(self.qkv, heads) if distances else _attend
+        self.kernel = distances.kernel(self.qkv, heads) if distances else stock_kernel
         mix, up, down = layer.attention.output.dense, layer.intermediate.dense, layer.output.dense
         self.mix: Any = _Linear(mix.weight, mix.bias, dtype)
         self.up: Any = _Linear(up.weight, up.bias, dtype)
         self.down: Any = _Linear(down.weight, down.bias, dtype)
         self.norms = [layer.attention.output.LayerNorm, layer.output.LayerNorm]
-        self.heads = heads
 
-    def __call__(
-        self, hidden: torch.Tensor, runs: list[tuple[int, int]], keep: torch.Tensor | None = None
-    ) -> torch.Tensor:
-        """`runs` are the (count, length) of consecutive sequences; `keep` are the only rows wanted back."""
-        qkv, context, start = self.qkv(hidden), torch.empty_like(hidden), 0
-        for count, length in runs:
-            end = start + count * length
-            query, key, value = qkv[start:end].view(count, length, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
-            attended = self.attend(query, key, value)
-            context[start:end].view(count, length, self.heads, -1).transpose(1, 2).copy_(attended)
-            start = end
-        context[start:] = 0
+    def __call__(self, hidden: torch.Tensor, attention: Attention, keep: torch.Tensor | None = None) -> torch.Tensor:
+        """`keep` are the only rows wanted back."""
+        context = attention(self.qkv(hidden), self.kernel)
         if keep is not None:
             hidden, context = hidden[keep], context[keep]
         hidden = self.norms[0](self.mix.plus(context, hidden))
         return self.norms[1](self.down.plus(self.up(hidden, "gelu"), hidden))
-
-
-def _attend(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor) -> torch.Tensor:
-    """Attention for `[sequences, heads, tokens, size]`, the queries being scaled already.
-
-    In bfloat16 PyTorch's softmax takes several times as long as the two products around it, and a bare exponential
-    does not. Centred keys make each row's scores average 0, so their sum cannot underflow; should it overflow, the
-    stock kernel takes over.
-    """
-    if query.dtype == torch.bfloat16:
-        centred = (key - key.mean(dim=2, keepdim=True)).contiguous()
-        weights = (query.contiguous() @ centred.transpose(2, 3)).exp_()
-        totals = weights.sum(dim=3, keepdim=True)
-        if totals.max().item() < 1e34:
-            return (weights @ value.contiguous()).div_(totals)
-    return nn.functional.scaled_dot_product_attention(query, key, value, scale=1.0)
 
 
 class _Linear:

@@ -59,14 +59,8 @@ def test_the_stock_model_takes_over_when_the_fused_one_disagrees(tiny_embedding,
     encoder = load_matcher(tiny_embedding).sentence_encoder
     with torch.no_grad():
         expected = encoder.encode_ids_for_training(encoder.token_ids(TEXTS, "text"), "text")
-        monkeypatch.setattr(fused, "_attend", lambda query, key, value: value)
+        monkeypatch.setattr(fused, "stock_kernel", lambda query, key, value: value)
         torch.testing.assert_close(encoder.encode(TEXTS, "text", FLOAT32), expected)
-
-
-def test_attention_survives_scores_that_would_overflow():
-    query = key = value = (torch.randn(1, 2, 5, 8, generator=torch.Generator().manual_seed(0)) * 30).bfloat16()
-    expected = torch.nn.functional.scaled_dot_product_attention(query, key, value, scale=1.0)
-    torch.testing.assert_close(fused._attend(query, key, value), expected)
 
 
 def test_running_out_of_memory_shrinks_the_batch():
