@@ -100,7 +100,8 @@ from hf_hierzs.cli.main import COMMANDS, main
 assert main(["taxonomy", sys.argv[1]]) == main(["--help"]) == 0
 for command in COMMANDS:
     assert main([command, "--help"]) == 0
-    assert command == "train" or main([command, "--mistyped"]) == 2
+    assert main([command, "--mistyped"]) == 2
+assert main(["train", "--train", "rows.csv", "--output", "model", "--lerning-rate", "1"]) == 2
 assert main(["classify", "--text", "wine", "--taxonomy", sys.argv[1], "--depth", "9"]) == 2
 assert not {"torch", "transformers"} & sys.modules.keys()
 from transformers.pipelines import PIPELINE_REGISTRY

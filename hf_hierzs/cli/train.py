@@ -1,7 +1,6 @@
 """`hierzs train`: train, tune thresholds and save."""
 
 import argparse
-import difflib
 import json
 import os
 import sys
@@ -9,6 +8,7 @@ from contextlib import redirect_stdout, suppress
 from typing import Any
 
 from .options import add_file_arguments, add_taxonomy_arguments, file_options, load_taxonomy, quiet_libraries
+from .trainer_flags import check_names, given_fields
 
 ACCEPTS_EXTRA = True
 HEADLINE = ("example_f1", "micro_f1", "macro_f1", "unseen_example_f1", "unseen_micro_f1", "unseen_macro_f1")
@@ -44,12 +44,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    check_names(args.extra)
     device_options = _use_device(args.device)
     taxonomy = load_taxonomy(args)
     quiet_libraries()
     from ..training.recipe import train_model
 
-    options: dict[str, Any] = {"disable_tqdm": not sys.stderr.isatty()} | device_options | _trainer_flags(args.extra)
+    options: dict[str, Any] = {"disable_tqdm": not sys.stderr.isatty()} | device_options | given_fields(args.extra)
     matcher_options = _json_object(options.get("matcher_options", "{}"))
     if args.word_vectors is not None:
         matcher_options["word_vectors"] = args.word_vectors
@@ -90,12 +91,14 @@ def run(args: argparse.Namespace) -> None:
 
 def _verdict(metrics: dict[str, float]) -> str:
     gain, margin = 100 * metrics["gain_over_fit"], 100 * metrics["gain_over_fit_margin"]
-    if abs(gain) <= margin:
+    if metrics.get("kept_share") == 0:
+        verdict = "The model that was saved is therefore `fit`'s. To keep the trained one, give --compare false."
+    elif abs(gain) <= margin:
         verdict = "These rows cannot tell the two apart."
     elif gain > 0:
         verdict = "Training beat it."
     else:
-        verdict = "It beat training, so `hierzs fit` is the better choice for this data."
+        verdict = "It beat training on the labels that these rows have."
     return (
         f"`fit` alone gets an example_f1 of {metrics['fit_example_f1']:.3f}, so training adds {gain:+.1f} points, give "
         f"or take {margin:.1f}. {verdict}"
@@ -128,26 +131,3 @@ def _json_object(text: str) -> dict[str, Any]:
         if isinstance(options := json.loads(text), dict):
             return options
     raise ValueError(f'--matcher-options is {text!r}. Give a JSON object, such as {{"width": 96}}.')
-
-
-def _trainer_flags(flags: list[str]) -> dict[str, Any]:
-    """Return the config fields that `flags` set, and no defaults: those depend on the model and the stage."""
-    from transformers import HfArgumentParser
-
-    from ..training.recipe import RecipeOptions
-
-    parser = HfArgumentParser(RecipeOptions, add_help=False, allow_abbrev=False, exit_on_error=False)
-    unset = object()
-    blank = argparse.Namespace(**dict.fromkeys(vars(parser.parse_args([])), unset))
-    try:
-        parsed, unknown = parser.parse_known_args(flags, blank)
-    except argparse.ArgumentError as error:
-        raise ValueError(f"{error}. See `hierzs train --help`.") from None
-    if unknown:
-        known, flag = [name.replace("_", "-") for name in vars(blank)], unknown[0].partition("=")[0].lstrip("-")
-        nearest = [name for name in known if name.endswith(f"-{flag}")] or difflib.get_close_matches(
-            flag, known, 1, 0.8
-        )
-        hint = f"Did you mean --{nearest[0]}?" if nearest else "See `hierzs train --help`."
-        raise ValueError(f"Unrecognised arguments: {' '.join(unknown)}. {hint}")
-    return {name: value for name, value in vars(parsed).items() if value is not unset}

@@ -1,44 +1,61 @@
-"""After the encoder is trained: `fit`, and the comparison with `fit` alone."""
+"""After the encoder is trained: going part of the way back, `fit`, and the comparison with `fit` alone."""
 
 import numpy as np
+import torch
 
 from ..fitting import fit
 from ..models import Matcher
-from ..models.embedding.correction import Signals
 from ..pipeline import ZeroShotHierarchicalPipeline
 from ..scoring import probabilities
 from ..taxonomy import Taxonomy
 from .evaluation import judged
 from .holdout import Texts
 
-# Gains in logits, for each unit of the gain of the zero-shot logit.
-CENTROID_GAIN, NEAREST_GAIN = 25.0, 8.0
+FEWEST_TO_CHOOSE = 30
+
+
+def keep_share_of_training(trained: Matcher, untrained: Matcher, share: float) -> None:
+    """Move the weights back toward those that they began as, which generalises better (Wortsman et al. 2022)."""
+    with torch.no_grad():
+        for weight, start in zip(trained.parameters(), untrained.parameters(), strict=True):
+            weight.lerp_(start.to(weight), 1 - share)
 
 
 class Finisher:
     """Fits and measures models that share one encoder, which reads each text once.
 
-    `memorized` says that the encoder was trained on the rows for several epochs.
+    `fit` weighs its signals by how well each predicts the rows without having learned them. An encoder that was trained
+    on those rows has learned them all, so it seems to need no help. The gains of the signals, and what spelling adds,
+    are therefore taken from the `untrained` encoder's finisher, if there is one.
     """
 
-    def __init__(self, matcher: Matcher, taxonomy: Taxonomy, tunes_thresholds: bool, memorized: bool = False) -> None:
-        self.memorized = memorized
+    def __init__(
+        self, matcher: Matcher, taxonomy: Taxonomy, tunes_thresholds: bool, untrained: "Finisher | None" = None
+    ) -> None:
+        self.untrained = untrained
         self.taxonomy = taxonomy
         self.tunes_thresholds = tunes_thresholds
         self.classify = ZeroShotHierarchicalPipeline(model=matcher, taxonomy=taxonomy, device=matcher.device)
         self.classify._arguments["encoded"] = {}
+        self._last_learned: tuple[Texts, ZeroShotHierarchicalPipeline] | None = None
 
     def fitted(self, train: Texts, validation: Texts) -> Matcher:
-        classify = self.classify
-        if self.memorized:
-            classify = fit(classify, train=train)
-            lean_on_examples(classify.model)
-            classify._arguments["encoded"] = self.classify._arguments["encoded"]
-        # Rows that a model has learned already are passed over.
-        matcher = fit(classify, train=train, validation=validation or None).model
+        classify = self._learned(train)
+        if validation:
+            # The rows are passed over, as they are known, but validation then also weighs the labels that have none.
+            classify = fit(classify, train=train, validation=validation)
         if not self.tunes_thresholds:
-            matcher.update(threshold=None, rollback_thresholds=None)
-        return matcher
+            classify.model.update(threshold=None, rollback_thresholds=None)
+        return classify.model
+
+    def _learned(self, train: Texts) -> ZeroShotHierarchicalPipeline:
+        if self._last_learned is None or self._last_learned[0] != train:
+            classify = fit(self.classify, train=train)
+            classify._arguments["encoded"] = self.classify._arguments["encoded"]
+            if self.untrained is not None:
+                classify.model.correction.copy_gains_and_spelling(self.untrained._learned(train).model.correction)
+            self._last_learned = train, classify
+        return self._last_learned[1]
 
     def fitted_like(self, trial: Matcher, train: Texts) -> Matcher:
         """Learn all the rows, and take over the calibration of the trial model, which had some to spare for it."""
@@ -54,27 +71,6 @@ class Finisher:
         return judged(scores, gold, self.taxonomy, unseen, matcher.settings)
 
 
-def lean_on_examples(matcher: Matcher) -> None:
-    """Give a label's centroid and nearest example the weight that they earn on new texts.
-
-    `fit` chooses those gains on its own rows. An encoder that knows the rows by heart gets them right from the labels'
-    names alone, so there the examples seem to add nothing.
-    """
-    correction = matcher.correction
-    gains = dict(zip(Signals._fields, correction.gains.tolist(), strict=True))
-    added = max(NEAREST_GAIN * gains["prior"] - gains["nearest"], 0)
-    gains["nearest"] += added
-    gains["centroid"] = max(CENTROID_GAIN * gains["prior"], gains["centroid"])
-
-    # A leaf without examples gets what its strongest rival typically gains from this.
-    vectors, labels = correction.example_vectors, correction.example_labels
-    to_rivals = matcher.recipe.similarities(vectors, vectors).masked_fill(labels[:, None] == labels, 0)
-    handicap = added * float(to_rivals.amax(dim=1).square().mean())
-    gains["unseen"] += handicap
-    gains["inner"] -= handicap
-    correction.gains = correction.gains.new_tensor(list(gains.values()))
-
-
 def compared(trained: np.ndarray, fitted: np.ndarray) -> dict[str, float]:
     """Compare each text's Example-F1 after training with that after `fit` alone. The margin is for 95%."""
     gains = trained - fitted
@@ -83,3 +79,9 @@ def compared(trained: np.ndarray, fitted: np.ndarray) -> dict[str, float]:
         "gain_over_fit": float(gains.mean()),
         "gain_over_fit_margin": float(1.96 * gains.std() / len(gains) ** 0.5),
     }
+
+
+def is_behind(trained: np.ndarray, fitted: np.ndarray) -> bool:
+    """Say whether the texts' Example-F1 is lower after training, by more than a standard error."""
+    gains = trained - fitted
+    return len(gains) >= FEWEST_TO_CHOOSE and bool(gains.mean() < -gains.std() / len(gains) ** 0.5)

@@ -20,7 +20,7 @@ from . import holdout
 from .checkpoints import last_checkpoint
 from .estimate import TimeEstimate, seconds_to_score
 from .evaluation import judged
-from .finishing import Finisher, compared
+from .finishing import Finisher, compared, is_behind, keep_share_of_training
 from .flat import HierarchyTrainer
 from .holdout import Division, Texts
 from .options import FEW_ROWS, RecipeOptions, sized_defaults, stage_config
@@ -58,8 +58,11 @@ class Job:
         is_sized = can_learn and objective == "softmax" and not self.is_earlier_run
         num_words = statistics.median([len(text.split()) for text, _ in seen] or [0])
         self.defaults = sized_defaults(len(seen), num_words) if is_sized else {}
+        self.prepares_fit = is_sized and self.with_fit
+        if "kept_share" in self.options and not self.prepares_fit:
+            raise ValueError("--kept-share is for an embedding model's softmax stage, with fit after it. Leave it out.")
         # Early stopping needs rows that the run does not learn.
-        may_train_twice = is_sized and self.with_fit and len(seen) <= FEW_ROWS and given.eval_strategy == "no"
+        may_train_twice = self.prepares_fit and len(seen) <= FEW_ROWS and given.eval_strategy == "no"
 
         if validation is not None or given.validation_share == 0:
             division = Division(rows, rows, validation or [])
@@ -85,13 +88,13 @@ class Job:
 
     def run(self, report: Callable[[str], object]) -> tuple[StageTrainer, dict[str, float]] | None:
         """Return, on the first process, a trainer that holds the finished model, and the held-out metrics."""
-        untrained = copy.deepcopy(self.matcher) if self.compares else None
-        if self.defaults and self.with_fit and self.matcher.forget_fitting():
+        if self.prepares_fit and self.matcher.forget_fitting():
             warnings.warn(
                 "What this model learned by fitting rests on its encoder's present vectors, so it is learned anew from "
                 "the training rows. Include its earlier examples in them.",
                 stacklevel=3,
             )
+        untrained = copy.deepcopy(self.matcher) if self.compares or self.prepares_fit else None
         second_start = copy.deepcopy(self.matcher) if self.trains_twice else None
 
         folder = "trial" if self.trains_twice else "flat"
@@ -116,10 +119,10 @@ class Job:
         trainer.accelerator.wait_for_everyone()  # others may still be reading the best checkpoint
         if not trainer.is_world_process_zero():
             return None
+        baseline = None if untrained is None else self._finisher(untrained.to(trainer.args.device))
         if self.with_fit:
-            trainer.model, metrics, by_text = self._fitted(trial.model, trainer.model, trainer.state.epoch or 0)
-        if untrained is not None and by_text is not None:
-            baseline = Finisher(untrained.to(trainer.args.device), self.taxonomy, self.given.tune_thresholds)
+            trainer.model, metrics = self._fitted(trial.model, trainer.model, baseline)
+        elif baseline is not None and by_text is not None:
             fitted = baseline.fitted(self.baseline_rows, self.division.validation)
             metrics |= compared(by_text, baseline.measured(fitted, self.division.validation, self.unseen)[1])
         if metrics:
@@ -179,7 +182,7 @@ class Job:
         """Return how long it will take to read the texts for evaluating, fitting and comparing."""
         division, args = self.division, trainer.args
         evaluations = 1 + (args.num_train_epochs if args.eval_strategy == "epoch" else 0)
-        fits = self.with_fit + self.trains_twice + self.compares
+        fits = self.with_fit + self.trains_twice + (untrained is not None)
         num_texts = fits * len(division.train) + (evaluations + self.compares) * len(division.validation)
         # The untrained model keeps the label vectors that it encodes here for the comparison.
         matcher = trainer.model if untrained is None else untrained.to(args.device)
@@ -195,23 +198,39 @@ class Job:
             trainer.model.update(**tune_thresholds(scores, gold, self.taxonomy, trainer.model.settings))
         return judged(scores, gold, self.taxonomy, self.unseen, trainer.model.settings)
 
-    def _fitted(
-        self, trial: Matcher, final: Matcher, epochs: float
-    ) -> tuple[Matcher, dict[str, float], np.ndarray | None]:
-        """Return the model to save, and the metrics and each text's Example-F1 of the trial model."""
-        division = self.division
-        memorized = bool(self.defaults) and epochs >= 2
-        finisher = Finisher(trial, self.taxonomy, self.given.tune_thresholds, memorized)
+    def _finisher(self, matcher: Matcher, untrained: Finisher | None = None) -> Finisher:
+        if untrained is None or not self.prepares_fit:
+            return Finisher(matcher, self.taxonomy, self.given.tune_thresholds)
+        keep_share_of_training(matcher, untrained.classify.model, self.given.kept_share)
+        return Finisher(matcher, self.taxonomy, self.given.tune_thresholds, untrained)
+
+    def _fitted(self, trial: Matcher, final: Matcher, baseline: Finisher | None) -> tuple[Matcher, dict[str, float]]:
+        """Return the model to save, and the metrics of the trial model that it is made like."""
+        division, validation = self.division, self.division.validation
+        finisher = self._finisher(trial, baseline)
         matcher = finisher.fitted(division.trial, holdout.calibration_rows(division, self.taxonomy))
-        metrics, by_text = (
-            finisher.measured(matcher, division.validation, self.unseen) if division.validation else ({}, None)
-        )
-        if len(division.trial) < len(division.train):
-            if final is not trial:
-                finisher = Finisher(final, self.taxonomy, self.given.tune_thresholds, memorized)
-            matcher = finisher.fitted_like(matcher, division.train)
-        stage = {"stage": "fit", "texts": len(division.train)}
+        metrics, by_text = finisher.measured(matcher, validation, self.unseen) if validation else ({}, np.zeros(0))
+        stage: dict[str, Any] = {"stage": "fit", "texts": len(division.train)}
+        if self.prepares_fit:
+            stage["kept_share"] = self.given.kept_share
         if division.stand_ins:
             stage["labels_that_stood_in_for_new_ones"] = int(division.hidden.sum())
+
+        if self.compares and baseline is not None:
+            fitted = baseline.fitted(self.baseline_rows, validation)
+            fit_metrics, fit_by_text = baseline.measured(fitted, validation, self.unseen)
+            comparison = compared(by_text, fit_by_text)
+            # Held-out rows cannot show what training does for labels without texts.
+            if self.prepares_fit and not self.has_new_labels and is_behind(by_text, fit_by_text):
+                finisher, matcher, metrics, final = baseline, fitted, fit_metrics, trial
+                stage["kept_share"] = 0.0
+                if self.num_model_labeled:  # the card no longer has the stage that counted them
+                    stage["model-labelled rows"] = self.num_model_labeled
+            metrics |= comparison | ({"kept_share": stage["kept_share"]} if self.prepares_fit else {})
+
+        if len(division.trial) < len(division.train):
+            if final is not trial:
+                finisher = self._finisher(final, baseline)
+            matcher = finisher.fitted_like(matcher, division.train)
         record_stage(matcher.config, stage)
-        return matcher, metrics, by_text
+        return matcher, metrics

@@ -38,13 +38,16 @@ class RecipeOptions(HierarchyConfig, RLHRConfig):
     rlhr_num_train_epochs: float | None = option(None, "num_train_epochs for the RLHR stage.")
     patience: int | None = option(None, "Stop after this many evaluations without gain, and keep the best model.")
     validation_share: float | None = option(None, "Without validation data, hold out this share of the rows.")
-    compare: bool = option(True, "Also run hf_hierzs.fit on the untrained model, and compare on the held-out rows.")
+    compare: bool = option(True, "Compare with hf_hierzs.fit alone on the held-out rows, and save that if it wins.")
     new_labels: bool | None = option(None, "Whether texts are expected for the labels that have none in the data.")
+    kept_share: float = option(0.5, "Before fit, keep this share of the change that training made to the weights.")
 
     def _check(self) -> None:
         super()._check()
         if (self.validation_share or 0) >= 1:
             raise ValueError(f"validation_share is {self.validation_share}. Give a number below 1, such as 0.1.")
+        if not 0 < self.kept_share <= 1:
+            raise ValueError(f"kept_share is {self.kept_share}. Give a number above 0, and 1 at most.")
 
 
 def with_run_defaults(options: dict[str, Any], output: str) -> dict[str, Any]:

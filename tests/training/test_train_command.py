@@ -7,14 +7,13 @@ import datasets
 import numpy as np
 import pytest
 import torch
-from transformers import pipeline
+from transformers import HfArgumentParser, pipeline
 
 from hf_hierzs import fit
 from hf_hierzs.cli.main import main
+from hf_hierzs.cli.trainer_flags import check_names
 from hf_hierzs.models import load_matcher
-from hf_hierzs.models.embedding.correction import Signals
 from hf_hierzs.training import HierarchyConfig, HierarchyTrainer, RLHRTrainer
-from hf_hierzs.training.finishing import Finisher
 from hf_hierzs.training.options import RecipeOptions, precision_defaults
 
 TASK = "zero-shot-hierarchical-classification"
@@ -87,17 +86,36 @@ def test_a_teachers_answers_are_counted_and_a_fitted_model_is_fitted_anew(
     assert pipeline(TASK, model=str(tmp_path / "model"))("this")["labels"] == []
 
 
-def test_after_several_epochs_centroids_count_and_an_added_label_is_not_left_behind(tiny_embedding, shops, texts):
-    rows = [(row["text"], row["labels"]) for row in texts]
-    plain, leaning = (
-        Signals(
-            *Finisher(load_matcher(tiny_embedding), shops, True, memorized).fitted(rows, rows).correction.gains.tolist()
-        )
-        for memorized in (False, True)
-    )
-    assert leaning.centroid > plain.centroid and leaning.nearest > plain.nearest
-    assert leaning.unseen > plain.unseen
-    assert leaning.unseen + leaning.inner == pytest.approx(plain.unseen + plain.inner, abs=1e-5)
+def test_half_of_training_is_kept_and_spelling_and_gains_are_those_of_the_untrained_model(
+    train, tmp_path, shops, texts, tiny_embedding
+):
+    assert train(*QUICK, "--warmup-steps", "0")[0] == 0
+    assert train(*QUICK, "--warmup-steps", "0", "--kept-share", "1", output="whole")[0] == 0
+    half, whole = (load_matcher(str(tmp_path / name)) for name in ("model", "whole"))
+    fitted = fit(pipeline(TASK, model=tiny_embedding, taxonomy=shops, device="cpu"), train=texts * 3).model
+    start, middle, end = (torch.nn.utils.parameters_to_vector(model.parameters()) for model in (fitted, half, whole))
+    assert (end - start).abs().max() > 5e-5
+    torch.testing.assert_close(middle, (start + end) / 2, atol=1e-6, rtol=0)
+    for name in ("gains", "spelling_weights"):
+        torch.testing.assert_close(getattr(whole.correction, name), getattr(fitted.correction, name))
+    assert not torch.equal(whole.correction.example_vectors, fitted.correction.example_vectors)
+
+
+def test_when_training_ends_behind_fit_the_model_of_fit_is_saved(train, tmp_path, shops, texts, tiny_embedding):
+    checks = [row | {"text": f"{row['text']} {word}"} for row in texts for word in ("good", "this")]
+    (tmp_path / "checks.jsonl").write_text("".join(json.dumps(row) + "\n" for row in checks))
+    ruinous = ["--validation", tmp_path / "checks.jsonl", "--learning-rate", "3", "--kept-share", "1"]
+    status, out, _ = train(*ruinous)
+    assert status == 0 and "The model that was saved is therefore `fit`'s" in out
+    fitted = fit(pipeline(TASK, model=tiny_embedding, taxonomy=shops), train=texts, validation=checks)
+    saved = pipeline(TASK, model=str(tmp_path / "model"))
+    assert all(map(torch.equal, saved.model.parameters(), fitted.model.parameters()))
+    card = (tmp_path / "model" / "README.md").read_text()
+    assert "| stage 1 | fit |" in card and "| flat |" not in card
+
+    assert train(*ruinous, "--compare", "false", output="trained")[0] == 0
+    trained = pipeline(TASK, model=str(tmp_path / "trained"))
+    assert trained.evaluate(checks)["example_f1"] < saved.evaluate(checks)["example_f1"]
 
 
 def test_the_launchers_precision_is_honoured(monkeypatch):
@@ -184,7 +202,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(train, tmp_path, monkeypat
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--lerning-rate 1", "Unrecognised arguments: --lerning-rate 1. Did you mean --learning-rate?"),
+        ("--lerning-rate 1", "Unrecognised arguments: --lerning-rate. Did you mean --learning-rate?"),
         ("--epochs 1", "Did you mean --num-train-epochs?"),
         ("--matcher-options [1]", "Give a JSON object"),
         ("--word-vectors glove.txt", "Choose its architecture too"),
@@ -198,6 +216,8 @@ def test_an_interrupted_run_resumes_to_the_same_model(train, tmp_path, monkeypat
         ("--method rlhr --num-paths 0", "num_paths is 0"),
         ("--method rlhr --reward f1", "Give it the baseline leave-one-out"),
         ("--validation-share 1", "Give a number below 1"),
+        ("--kept-share 0", "kept_share is 0"),
+        ("--kept-share 1 --fit false", "with fit after it"),
         ("--device tpu", "--device is 'tpu', which cannot be used here"),
         ("--learning-rate 1e30 --num-train-epochs 3", "not finite"),
     ],
@@ -208,6 +228,12 @@ def test_a_mistake_is_one_message_and_saves_no_model(train, tmp_path, flags, mes
     assert message in err.splitlines()[-1]
     assert not (tmp_path / "model" / "model.safetensors").exists()
     assert "not finite" in message or not list(tmp_path.glob("model/checkpoints/*/*"))  # it stopped before training
+
+
+def test_the_early_check_of_names_lets_every_real_flag_through():
+    flags = list(HfArgumentParser(RecipeOptions, add_help=False)._option_string_actions)
+    assert {"--learning-rate", "--no_compare", "--reward_scale"} <= set(flags)
+    check_names(flags)
 
 
 def test_a_users_own_taxonomy_file_is_not_replaced(train, tmp_path):

@@ -152,6 +152,11 @@ class Correction(nn.Module):
         excess = nearest[:, NO_LABEL] - torch.maximum(to_labels, nearest[:, :NO_LABEL].amax(dim=1))
         return best - excess.clamp(min=0) * recipe.none_penalty / recipe.temperature
 
+    def copy_gains_and_spelling(self, other: "Correction") -> None:
+        """Take over all that does not rest on an encoder's vectors, from a correction that learned the same texts."""
+        for name in ("gains", "spelling_weights", "document_counts"):
+            setattr(self, name, getattr(other, name).clone())
+
     def moved(self, old: Taxonomy, new: Taxonomy, rename: Renames) -> "Correction":
         """Return this correction for another taxonomy. An added label has no texts, but its parent's weights."""
         if old == new and not rename:
