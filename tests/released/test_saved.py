@@ -1,4 +1,4 @@
-"""What users saved with the first release (684f61f) opens, and gives the results that it gave then."""
+"""What users saved with format 1 (684f61f) or 2 (5af8124) opens, and gives the results that it gave then."""
 
 import json
 import re
@@ -14,6 +14,7 @@ from hf_hierzs import HierarchyConfig, HierarchyTrainer, RLHRConfig, RLHRTrainer
 from hf_hierzs.cli.main import main
 
 FORMAT_1 = Path(__file__).parent / "format_1"
+FORMAT_2 = Path(__file__).parent / "format_2"
 MODELS = sorted(file.stem for file in (FIXTURES / "models").glob("*.jsonl"))
 UNSAVED = ["--model", FIXTURES / "plain", "--taxonomy", FIXTURES / "taxonomy.json"]
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -75,6 +76,14 @@ def test_a_saved_model_keeps_its_results_and_fingerprint_also_when_saved_again(n
 
     classify.save_pretrained(folder)
     assert_same_results(pipeline(TASK, model=folder, **EXACT), [line for line in lines if line["call"] == "plain"])
+
+
+@pytest.mark.parametrize("name", ["names-only", "fitted"])
+def test_a_model_of_format_2_keeps_its_results_and_fingerprint(name):
+    fingerprints, *lines = read_lines(FORMAT_2 / f"{name}.jsonl")
+    classify = pipeline(TASK, model=FORMAT_2 / name, **EXACT)
+    assert classify.fingerprint == fingerprints["exact"]
+    assert_same_results(classify, lines)
 
 
 @pytest.mark.parametrize("name", ["names-only", "trained-flat"])
