@@ -98,7 +98,7 @@ def _verdict(metrics: dict[str, float]) -> str:
     elif gain > 0:
         verdict = "Training beat it."
     else:
-        verdict = "It beat training on the labels that these rows have."
+        verdict = "It beat training on the labels that these rows have, but the trained model was saved."
     return (
         f"`fit` alone gets an example_f1 of {metrics['fit_example_f1']:.3f}, so training adds {gain:+.1f} points, give "
         f"or take {margin:.1f}. {verdict}"

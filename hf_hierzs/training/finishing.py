@@ -33,6 +33,7 @@ class Finisher:
         self, matcher: Matcher, taxonomy: Taxonomy, tunes_thresholds: bool, untrained: "Finisher | None" = None
     ) -> None:
         self.untrained = untrained
+        self.can_learn = matcher.training_defaults.get("fit", False)  # other kinds of model are only calibrated
         self.taxonomy = taxonomy
         self.tunes_thresholds = tunes_thresholds
         self.classify = ZeroShotHierarchicalPipeline(model=matcher, taxonomy=taxonomy, device=matcher.device)
@@ -40,10 +41,10 @@ class Finisher:
         self._last_learned: tuple[Texts, ZeroShotHierarchicalPipeline] | None = None
 
     def fitted(self, train: Texts, validation: Texts) -> Matcher:
-        classify = self._learned(train)
-        if validation:
-            # The rows are passed over, as they are known, but validation then also weighs the labels that have none.
-            classify = fit(classify, train=train, validation=validation)
+        classify = self._learned(train) if self.can_learn else self.classify
+        if validation or not self.can_learn:
+            # Rows that are known are passed over, but with them validation also weighs the labels that have none.
+            classify = fit(classify, train=train, validation=validation or None)
         if not self.tunes_thresholds:
             classify.model.update(threshold=None, rollback_thresholds=None)
         return classify.model

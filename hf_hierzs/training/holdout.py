@@ -84,11 +84,17 @@ def has_new_labels(rows: Texts, taxonomy: Taxonomy) -> bool:
     return bool(num_empty > max(num_single, NEW_LEAF_SHARE * len(counts)) and num_single < MAX_MISSED_SHARE * len(rows))
 
 
+def validates_new_labels(division: Division, taxonomy: Taxonomy) -> bool:
+    """Say whether validation has enough texts of labels that the trial's rows lack, stand-ins apart."""
+    is_new = label_counts(division.trial + division.stand_ins, taxonomy) == 0
+    return len(having(division.validation, is_new, taxonomy)) >= FEWEST_NEW_TEXTS
+
+
 def with_stand_ins(division: Division, taxonomy: Taxonomy, seed: int) -> Division:
     """Hide some leaves from the trial model, unless validation has enough texts of labels that it never meets."""
-    counts = label_counts(division.trial, taxonomy)
-    if len(having(division.validation, counts == 0, taxonomy)) >= FEWEST_NEW_TEXTS:
+    if validates_new_labels(division, taxonomy):
         return division
+    counts = label_counts(division.trial, taxonomy)
     budget = min(STAND_IN_SHARE * len(division.trial), MAX_STAND_IN_ROWS)
     is_small = (counts > 0) & (counts <= max(budget / FEWEST_STAND_INS, np.median(counts[counts > 0])))
     leaves = np.random.default_rng(seed).permutation(np.flatnonzero(taxonomy.is_leaf & is_small))
@@ -97,6 +103,14 @@ def with_stand_ins(division: Division, taxonomy: Taxonomy, seed: int) -> Divisio
     if len(stand_ins) < FEWEST_NEW_TEXTS:
         return division
     return replace(division, trial=without(division.trial, hidden, taxonomy), stand_ins=stand_ins, hidden=hidden)
+
+
+def without_examples(division: Division, taxonomy: Taxonomy) -> np.ndarray:
+    """Mark the labels whose examples the trial does not train on: the stand-ins, if the new labels have none."""
+    new_leaves = np.flatnonzero(taxonomy.is_leaf & (label_counts(division.train, taxonomy) == 0))
+    if division.stand_ins and not any(taxonomy.labels[leaf].examples for leaf in new_leaves):
+        return division.hidden
+    return np.zeros(len(taxonomy), dtype=bool)
 
 
 def calibration_rows(division: Division, taxonomy: Taxonomy) -> Texts:

@@ -59,6 +59,8 @@ class Job:
         num_words = statistics.median([len(text.split()) for text, _ in seen] or [0])
         self.defaults = sized_defaults(len(seen), num_words) if is_sized else {}
         self.prepares_fit = is_sized and self.with_fit
+        if self.with_fit and not seen and holdout.label_examples(taxonomy, ~self.unseen):
+            raise ValueError("Every training row is blank or has an unseen label. Give some rows of the other labels.")
         if "kept_share" in self.options and not self.prepares_fit:
             raise ValueError("--kept-share is for an embedding model's softmax stage, with fit after it. Leave it out.")
         # Early stopping needs rows that the run does not learn.
@@ -70,10 +72,13 @@ class Job:
             share = given.validation_share or (TRIAL_SHARE if may_train_twice else VALIDATION_SHARE)
             division = holdout.set_aside(rows, share, given.seed, by_text=not self.is_earlier_run)
         division = replace(division, validation=[row for row in division.validation if row[0].strip()])
+        if division.validation and not any(labels for _, labels in division.validation):
+            if validation is not None:
+                raise ValueError("No validation row has a label. Give --validation with some rows that do.")
+            warnings.warn("Too few rows have a label to spare any for tuning. Give --validation.", stacklevel=3)
+            division = Division(rows, rows, [])
         if not division.validation and given.eval_strategy != "no":
             raise ValueError("--patience and --eval-strategy need validation data. Give --validation.")
-        if division.validation and not any(labels for _, labels in division.validation):
-            raise ValueError("No validation row has a label. Give --validation with some rows that do.")
         self.trains_twice = may_train_twice and validation is None and bool(division.validation)
         self.compares = can_learn and given.compare and bool(division.validation)
         expects_new = self.unseen.any() or holdout.has_new_labels(seen, taxonomy)
@@ -84,6 +89,8 @@ class Job:
         self.baseline_rows = self.division.trial
         if self.has_new_labels and self.with_fit and division.validation and self.division.trial:
             self.division = holdout.with_stand_ins(self.division, taxonomy, given.seed)
+        # The saved model learns the stand-ins, so the trial is not measured on their texts.
+        self.measured_rows = holdout.without(self.division.validation, self.division.hidden, taxonomy)
         self.trial_rows = holdout.without(division.trial, self.division.hidden, taxonomy)
 
     def run(self, report: Callable[[str], object]) -> tuple[StageTrainer, dict[str, float]] | None:
@@ -94,11 +101,14 @@ class Job:
                 "the training rows. Include its earlier examples in them.",
                 stacklevel=3,
             )
-        untrained = copy.deepcopy(self.matcher) if self.compares or self.prepares_fit else None
+        # A stage may change the link, and `fit` alone would not.
+        untrained = copy.deepcopy(self.matcher) if self.compares and not self.prepares_fit else None
         second_start = copy.deepcopy(self.matcher) if self.trains_twice else None
 
         folder = "trial" if self.trains_twice else "flat"
         trainer = trial = self._trainer(HierarchyTrainer, self.matcher, self.trial_rows, folder)
+        if self.prepares_fit:
+            untrained = copy.deepcopy(self.matcher)  # with the link and the settings that training starts from
         estimate = TimeEstimate(report, self._later_stages(trainer))
         if trainer.is_world_process_zero():
             self._record_defaults()
@@ -129,7 +139,7 @@ class Job:
             record_results(
                 trainer.model.saved_form(),
                 metrics,
-                num_texts=len(self.division.validation),
+                num_texts=len(self.measured_rows),
                 tuned=self.with_fit or self.given.tune_thresholds,
                 of_trial=self.with_fit and len(self.division.trial) < len(self.division.train),
             )
@@ -141,7 +151,8 @@ class Job:
     def _trainer(self, stage: type[StageTrainer], matcher: Matcher, rows: Texts, folder: str) -> StageTrainer:
         taxonomy, unseen = self.taxonomy, self.unseen
         if not self.is_earlier_run:
-            rows = rows + holdout.label_examples(taxonomy, ~unseen)
+            hidden = holdout.without_examples(self.division, taxonomy) if rows is self.trial_rows else False
+            rows = rows + holdout.label_examples(taxonomy, ~(unseen | hidden))
         if self.has_new_labels and (counts := holdout.label_counts(self._learnable(rows), taxonomy)).any():
             unseen = counts == 0  # as negatives they would only learn never to be chosen
         return stage(
@@ -206,29 +217,30 @@ class Job:
 
     def _fitted(self, trial: Matcher, final: Matcher, baseline: Finisher | None) -> tuple[Matcher, dict[str, float]]:
         """Return the model to save, and the metrics of the trial model that it is made like."""
-        division, validation = self.division, self.division.validation
+        division, rows = self.division, self.measured_rows
         finisher = self._finisher(trial, baseline)
         matcher = finisher.fitted(division.trial, holdout.calibration_rows(division, self.taxonomy))
-        metrics, by_text = finisher.measured(matcher, validation, self.unseen) if validation else ({}, np.zeros(0))
+        metrics, by_text = finisher.measured(matcher, rows, self.unseen) if rows else ({}, np.zeros(0))
         stage: dict[str, Any] = {"stage": "fit", "texts": len(division.train)}
         if self.prepares_fit:
             stage["kept_share"] = self.given.kept_share
         if division.stand_ins:
             stage["labels_that_stood_in_for_new_ones"] = int(division.hidden.sum())
 
-        if self.compares and baseline is not None:
-            fitted = baseline.fitted(self.baseline_rows, validation)
-            fit_metrics, fit_by_text = baseline.measured(fitted, validation, self.unseen)
+        if self.compares and baseline is not None and rows:
+            fitted = baseline.fitted(self.baseline_rows, division.validation)
+            fit_metrics, fit_by_text = baseline.measured(fitted, rows, self.unseen)
             comparison = compared(by_text, fit_by_text)
-            # Held-out rows cannot show what training does for labels without texts.
-            if self.prepares_fit and not self.has_new_labels and is_behind(by_text, fit_by_text):
+            # Without their texts, held-out rows cannot show what training does for new labels.
+            can_judge = not self.has_new_labels or holdout.validates_new_labels(division, self.taxonomy)
+            if self.prepares_fit and can_judge and is_behind(by_text, fit_by_text):
                 finisher, matcher, metrics, final = baseline, fitted, fit_metrics, trial
                 stage["kept_share"] = 0.0
                 if self.num_model_labeled:  # the card no longer has the stage that counted them
                     stage["model-labelled rows"] = self.num_model_labeled
             metrics |= comparison | ({"kept_share": stage["kept_share"]} if self.prepares_fit else {})
 
-        if len(division.trial) < len(division.train):
+        if finisher.can_learn and len(division.trial) < len(division.train):
             if final is not trial:
                 finisher = self._finisher(final, baseline)
             matcher = finisher.fitted_like(matcher, division.train)

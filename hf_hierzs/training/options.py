@@ -38,7 +38,7 @@ class RecipeOptions(HierarchyConfig, RLHRConfig):
     rlhr_num_train_epochs: float | None = option(None, "num_train_epochs for the RLHR stage.")
     patience: int | None = option(None, "Stop after this many evaluations without gain, and keep the best model.")
     validation_share: float | None = option(None, "Without validation data, hold out this share of the rows.")
-    compare: bool = option(True, "Compare with hf_hierzs.fit alone on the held-out rows, and save that if it wins.")
+    compare: bool = option(True, "Compare with hf_hierzs.fit alone on the held-out rows. Its model may then be saved.")
     new_labels: bool | None = option(None, "Whether texts are expected for the labels that have none in the data.")
     kept_share: float = option(0.5, "Before fit, keep this share of the change that training made to the weights.")
 

@@ -39,7 +39,7 @@ def train_model(
     taxonomy = taxonomy or (dataset_taxonomy(train) if is_dataset(train) else None)
     check_free(output, taxonomy)
     checkpoints = Path(output, "checkpoints")
-    keep_checkpoints = "save_strategy" in options or "save_steps" in options
+    keep_checkpoints = options.get("save_strategy", "no") != "no" or "save_steps" in options
     options = with_run_defaults(options, output)
     given = RecipeOptions(output_dir=output, **options)
     options = precision_defaults(given) | options

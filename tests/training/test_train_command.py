@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shutil
+from dataclasses import replace
 
 import datasets
 import numpy as np
@@ -12,8 +13,9 @@ from transformers import HfArgumentParser, pipeline
 from hf_hierzs import fit
 from hf_hierzs.cli.main import main
 from hf_hierzs.cli.trainer_flags import check_names
+from hf_hierzs.fitting import fitting
 from hf_hierzs.models import load_matcher
-from hf_hierzs.training import HierarchyConfig, HierarchyTrainer, RLHRTrainer
+from hf_hierzs.training import HierarchyConfig, HierarchyTrainer, RLHRTrainer, holdout
 from hf_hierzs.training.options import RecipeOptions, precision_defaults
 
 TASK = "zero-shot-hierarchical-classification"
@@ -116,6 +118,58 @@ def test_when_training_ends_behind_fit_the_model_of_fit_is_saved(train, tmp_path
     assert train(*ruinous, "--compare", "false", output="trained")[0] == 0
     trained = pipeline(TASK, model=str(tmp_path / "trained"))
     assert trained.evaluate(checks)["example_f1"] < saved.evaluate(checks)["example_f1"]
+
+
+def test_what_an_earlier_run_tuned_or_a_pipeline_left_out_does_not_reach_the_new_model(
+    train, tmp_path, shops, texts, tiny_embedding
+):
+    earlier = fit(pipeline(TASK, model=tiny_embedding, taxonomy=shops, exclude="Sushi"), train=texts)
+    earlier.model.update(link=replace(earlier.model.settings.link, shift=3.0))
+    earlier.save_pretrained(tmp_path / "earlier")
+    flags = ["--max-steps", "1", "--learning-rate", "0", "--hypothesis-template", "good {}", "--json"]
+    metrics = json.loads(train(*flags, "--model", tmp_path / "earlier")[1])
+    assert metrics["gain_over_fit"] == 0
+    assert json.loads(train(*flags, output="plain")[1]) == pytest.approx(metrics)
+
+
+def test_a_sigmoid_model_does_not_get_half_of_its_old_bias_back(train, tmp_path):
+    assert train(*QUICK, "--method", "rlhr", "--head-learning-rate", "0", output="sigmoid")[0] == 0
+    assert train(*QUICK, "--model", tmp_path / "sigmoid")[0] == 0
+    before, after = (load_matcher(str(tmp_path / name)).logit_head["bias"].item() for name in ("sigmoid", "model"))
+    assert after == pytest.approx(before + 4)
+
+
+def test_stand_ins_are_not_trained_on_through_their_examples_nor_held_against_training(
+    train, tmp_path, shops, texts, monkeypatch
+):
+    records = [record | {"examples": [f"good {record['name']}"]} for record in shops.to_records()]
+    (tmp_path / "taxonomy.json").write_text(json.dumps([*records, {"id": "Rice", "name": "Rice", "parents": ["Food"]}]))
+    monkeypatch.setattr(holdout, "FEWEST_NEW_TEXTS", 2)
+    monkeypatch.setattr(holdout, "STAND_IN_SHARE", 0.25)
+    trainers = []
+    monkeypatch.setattr(HierarchyTrainer, "begin_run", lambda self: trainers.append(self))
+    flags = ["--max-steps", "1", "--learning-rate", "0", "--new-labels", "true", "--json"]
+    assert train(*flags, "--validation", tmp_path / "train.jsonl")[0] == 0
+    assert trainers[0].unseen.sum() == 2
+    card = (tmp_path / "model" / "README.md").read_text()
+    assert "| labels_that_stood_in_for_new_ones | 1 |" in card and "Measured on 45 validation texts" in card
+
+
+def test_a_cross_encoder_is_calibrated_once_and_on_the_held_out_rows(train, tiny_nli, monkeypatch):
+    sizes = []
+    monkeypatch.setattr(
+        fitting, "tuned_settings", lambda _, plan, checks, *rest: sizes.append(len(checks)) or plan.settings
+    )
+    assert train("--model", tiny_nli, "--method", "flat", "--fit", "true", "--max-steps", "1")[0] == 0
+    assert sizes == [6]
+
+
+def test_rows_that_nearly_all_say_no_label_are_learned_without_tuning(train, tmp_path, texts):
+    rows = [texts[0], *({"text": "this " * count, "labels": []} for count in range(1, 60))]
+    (tmp_path / "train.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    status, _, err = train("--max-steps", "1", "--save-strategy", "no")
+    assert status == 0 and "Too few rows have a label" in err
+    assert not (tmp_path / "model" / "checkpoints").exists()
 
 
 def test_the_launchers_precision_is_honoured(monkeypatch):

@@ -184,6 +184,8 @@ class EmbeddingMatcher(BackboneMatcher):
 
     def forget_fitting(self) -> bool:
         was_fitted = self.learned is not None
+        if was_fitted and self.settings.link.kind == "softmax":
+            self.update(link=SOFTMAX)
         self.adapter = self.correction = self.learned = None
         self.options = {name: value for name, value in self.options.items() if name not in ("adapter", "correction")}
         return was_fitted
