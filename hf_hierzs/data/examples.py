@@ -11,7 +11,7 @@ from typing import Any
 
 from ..files import Table, read_grid, read_text
 from ..files.atomic import StrPath
-from ..files.cells import as_text, is_blank
+from ..files.cells import as_text, is_blank, unguarded
 from ..files.names import listed
 from ..files.rows import TableRow
 from ..files.text import suffix_of
@@ -154,7 +154,9 @@ def _read_labeled(
         elif mark := as_text(row.values.get(MODEL_LABELED)).strip().lower():
             num_model_labeled += FLAGS.get(mark, True)
         places.append(row.place)
-        texts.append(text_of(row.values, text_columns))
+        text = text_of(row.values, text_columns)
+        # The answers of `review` and `pick` have an apostrophe before a text such as "@support help".
+        texts.append(unguarded(text) if table.format in ("csv", "tsv") else text)
         labels.append(ids)
     if not texts:
         raise ValueError(f"No row of {table.name} has labels from this taxonomy. The first is {first_unknown}")

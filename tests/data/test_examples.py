@@ -260,3 +260,10 @@ def test_skipping_looks_for_the_nearest_label_only_once(monkeypatch):
     with pytest.warns(UserWarning, match="Skipped 3"):
         read_examples([("a", "x"), ("b", "y"), ("c", "z"), ("d", "VAT")], DOTTED, skip_unknown=True)
     assert searches == ["x"]
+
+
+@pytest.mark.parametrize("name", ["answers.csv", "answers.tsv", "answers.jsonl", "answers.xlsx"])
+def test_a_labelled_text_that_looks_like_a_formula_is_read_back_as_it_was(tmp_path, name):
+    texts = ["@support where is my refund", "- charged twice", "'quoted' words"]
+    write_table(tmp_path / name, ["text", "label"], [{"text": text, "label": "Refund"} for text in texts])
+    assert read_examples(tmp_path / name, STORE).texts == texts
