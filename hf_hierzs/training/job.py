@@ -59,6 +59,7 @@ class Job:
         num_words = statistics.median([len(text.split()) for text, _ in seen] or [0])
         self.defaults = sized_defaults(len(seen), num_words) if is_sized else {}
         self.prepares_fit = is_sized and self.with_fit
+        # Without label examples the trainer refuses these rows itself.
         if self.with_fit and not seen and holdout.label_examples(taxonomy, ~self.unseen):
             raise ValueError("Every training row is blank or has an unseen label. Give some rows of the other labels.")
         if "kept_share" in self.options and not self.prepares_fit:
@@ -234,14 +235,14 @@ class Job:
             # Without their texts, held-out rows cannot show what training does for new labels.
             can_judge = not self.has_new_labels or holdout.validates_new_labels(division, self.taxonomy)
             if self.prepares_fit and can_judge and is_behind(by_text, fit_by_text):
-                finisher, matcher, metrics, final = baseline, fitted, fit_metrics, trial
+                finisher, matcher, metrics = baseline, fitted, fit_metrics
                 stage["kept_share"] = 0.0
                 if self.num_model_labeled:  # the card no longer has the stage that counted them
                     stage["model-labelled rows"] = self.num_model_labeled
             metrics |= comparison | ({"kept_share": stage["kept_share"]} if self.prepares_fit else {})
 
         if finisher.can_learn and len(division.trial) < len(division.train):
-            if final is not trial:
+            if final is not trial and finisher is not baseline:
                 finisher = self._finisher(final, baseline)
             matcher = finisher.fitted_like(matcher, division.train)
         record_stage(matcher.config, stage)

@@ -172,6 +172,15 @@ def test_rows_that_nearly_all_say_no_label_are_learned_without_tuning(train, tmp
     assert not (tmp_path / "model" / "checkpoints").exists()
 
 
+def test_label_examples_without_any_row_to_fit_on_are_refused_before_training(train, tmp_path, shops):
+    records = [record | {"examples": ["good cake"]} for record in shops.to_records()]
+    (tmp_path / "taxonomy.json").write_text(json.dumps(records))
+    (tmp_path / "train.jsonl").write_text(json.dumps({"text": "fish rice", "labels": ["Sushi"]}))
+    (tmp_path / "unseen.txt").write_text("Sushi")
+    status, _, err = train(*QUICK, "--unseen", tmp_path / "unseen.txt")
+    assert status == 2 and "Every training row is blank or has an unseen label" in err
+
+
 def test_the_launchers_precision_is_honoured(monkeypatch):
     monkeypatch.setattr("hf_hierzs.training.options.fastest_dtype", lambda device: torch.bfloat16)
     assert precision_defaults(RecipeOptions()) == {"bf16": True}
