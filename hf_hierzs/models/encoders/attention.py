@@ -67,8 +67,10 @@ class _Group(NamedTuple):
 class HalfPrecisionAttention(Attention):
     """In bfloat16 PyTorch's softmax takes several times as long as the products around it, and a bare power does not.
 
-    oneDNN takes as long to build a product for a new shape as to run it ten times. So sequences are padded to a few
-    lengths, which changes no number. A slot holds one position of one head of a padded sequence.
+    oneDNN takes as long to build a product for a new shape as to run it ten times, and keeps half a megabyte for each.
+    So sequences are padded to a few lengths, and multiplied in a few counts, which changes no number.
+
+    A slot holds one position of one head of a padded sequence.
     """
 
     def __init__(self, lengths: list[int], heads: int, num_rows: int) -> None:
@@ -108,13 +110,15 @@ class HalfPrecisionAttention(Attention):
         totals = sums.new_empty(len(sums), 1)
         for slots, length, parts in self.groups:
             query, key, value = by_slot[:, slots].view(3, -1, length, size)
-            weights = torch.bmm(query, key.mT).exp_()
+            weights = query.new_empty(len(query), length, length)
+            self._multiply(query, key.mT, weights)
+            weights.exp_()
             own_totals = totals[slots].view(-1, length)
             for heads, own_length in parts:
                 torch.sum(weights[heads, :, :own_length], dim=2, out=own_totals[heads])
                 if own_length < length:
                     weights[heads, :, own_length:] = 0
-            torch.bmm(weights, value, out=sums[slots].view(-1, length, size))
+            self._multiply(weights, value, sums[slots].view(-1, length, size))
         context = sums.div_(totals).index_select(0, self.token_slots).view(len(qkv), -1)
 
         if not totals.max().item() < HIGHEST_TOTAL:
@@ -124,6 +128,13 @@ class HalfPrecisionAttention(Attention):
                     if not one.of(token_totals).max().item() < HIGHEST_TOTAL:
                         self._attend(one, qkv, context, kernel)
         return context
+
+    def _multiply(self, left: torch.Tensor, right: torch.Tensor, product: torch.Tensor) -> None:
+        """Multiply the matrices of all heads, for a power of two of the sequences at a time."""
+        sequences = len(left) // self.heads
+        sizes = [self.heads << bit for bit in range(sequences.bit_length()) if sequences >> bit & 1]
+        for some_left, some_right, out in zip(left.split(sizes), right.split(sizes), product.split(sizes), strict=True):
+            torch.bmm(some_left, some_right, out=out)
 
 
 def _padded_length(length: int) -> int:

@@ -42,3 +42,11 @@ def test_only_the_sequence_whose_scores_overflow_goes_to_the_stock_kernel():
     assert torch.equal(found[:10], calm[:10])
     assert torch.equal(found[19:], calm[19:])
     torch.testing.assert_close(found[10:19], Attention([9], HEADS)(qkv[10:19]))
+
+
+def test_batches_of_any_size_need_few_shapes_of_product(monkeypatch):
+    shapes, multiply = set(), torch.bmm
+    monkeypatch.setattr(torch, "bmm", lambda left, right, out: shapes.add(left.shape) or multiply(left, right, out=out))
+    for count in range(1, 16):
+        attended(random_rows(count * 20), [20 - count % 3] * count)
+    assert shapes == {(HEADS * count, 20, size) for count in (1, 2, 4, 8) for size in (20, SIZE)}
