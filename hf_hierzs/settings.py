@@ -1,7 +1,8 @@
 """The pipeline's arguments, each declared once.
 
 A row of `ARGUMENTS` checks a value at the edge and gives the command line its flag. The value then goes to the field of
-the same name in `Settings` (saved with the model), `Runtime` or `Plan`, and from there into the fingerprint.
+the same name in `Settings` (saved with the model), `Runtime` or `Plan`, and from there into the fingerprint. `rename`
+and `index` are tables that are read against the taxonomy, so `Plan` checks those.
 Nothing here imports PyTorch, so that flags are checked at once.
 """
 
@@ -175,12 +176,6 @@ def _check_template(name: str, value: Any) -> str:
     raise ValueError(f'{name} must have one {{}} where the label goes, as in "This example is {{}}.", not {value!r}.')
 
 
-def _check_renames(name: str, value: Any) -> tuple[tuple[str, str], ...]:
-    if not isinstance(value, Mapping):
-        raise TypeError(f"{name} must be a dict from each old label to its new one, not {value!r}.")
-    return tuple((str(old), str(new)) for old, new in value.items())
-
-
 ARGUMENTS: dict[str, Argument] = {
     "taxonomy": Argument(lambda _, value: Taxonomy.load(value)),
     "threshold": Argument(
@@ -208,11 +203,21 @@ ARGUMENTS: dict[str, Argument] = {
         _check_template, "a sentence with {} where the label goes", flag={"metavar": "TEXT"}
     ),
     "return_all_scores": _switch("add every label's score to the results"),
+    "explain": _switch("add the words and wording that decided each label"),
+    "defer": Argument(
+        _check_probability,
+        "the share of texts that a distilled model sends on to its encoder (default: 0.2)",
+        _parse_number,
+        {"metavar": "X"},
+    ),
     "within": _labels("keep to this subtree (repeatable)"),
     "exclude": _labels("leave this subtree out (repeatable)"),
     "rename": Argument(
-        _check_renames, "old label to new label, as a JSON object or a table of two columns", flag={"metavar": "FILE"}
+        lambda _, value: value,
+        "old labels to new ones, as a JSON object, a correspondence table or a crosswalk",
+        flag={"metavar": "FILE"},
     ),
+    "index": Argument(lambda _, value: value, "a coding index of phrases and their labels", flag={"metavar": "FILE"}),
     "max_length": _count("how many tokens of a text are read"),
     "reranker": Argument(
         lambda _, value: value, "a second model that rescores the best labels", flag={"metavar": "MODEL"}
@@ -229,7 +234,6 @@ ARGUMENTS: dict[str, Argument] = {
         _parse_number,
         {"metavar": "X"},
     ),
-    "backend": _one_of(("torch", "openvino"), "has no effect: there is one engine"),
     "dtype": _one_of(("auto", "float32", "bfloat16", "float16", "int8"), "the precision to compute in"),
     "batch_size": _count("the most texts in one pass of the encoder"),
 }

@@ -29,11 +29,11 @@ def browser():
     api = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("there is no chromium on PATH")
-    api.expect.set_options(timeout=60_000)
+    api.expect.set_options(timeout=20_000)
     with api.sync_playwright() as playwright:
         launched = playwright.chromium.launch(executable_path=chromium, args=QUIET)
         context = launched.new_context(viewport={"width": 1240, "height": 900}, reduced_motion="reduce")
-        context.set_default_timeout(60_000)
+        context.set_default_timeout(20_000)
         yield context
 
 

@@ -1,6 +1,7 @@
 import json
 import os
 import string
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,11 @@ cheese fish rice painting history novel the a is about this example and of good"
 
 # Tests neither use nor displace the label vectors of whoever runs them.
 os.environ["HIERZS_NO_CACHE"] = "1"
+# A push that misses the local Hub server must never act as whoever runs the tests.
+os.environ["HF_HUB_DISABLE_IMPLICIT_TOKEN"] = "1"
+# Tests do not add to the record of which outputs this package wrote.
+ASSETS = tempfile.TemporaryDirectory()
+os.environ["HF_ASSETS_CACHE"] = ASSETS.name
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,3 @@
-import json
 import runpy
 import shutil
 import subprocess
@@ -6,8 +5,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
-from hf_hierzs.cli.main import main
 
 ROOT = Path(__file__).parent.parent
 pytestmark = pytest.mark.slow
@@ -30,20 +27,6 @@ def test_example(script, expected, capsys, monkeypatch, tmp_path):
     runpy.run_path(str(ROOT / "examples" / f"{script}.py"), run_name="__main__")
     output = capsys.readouterr().out
     assert [text for text in expected if text not in output] == []
-
-
-def test_the_rewording_in_the_readme_helps(tmp_path, capsys):
-    before, after = ROOT / "examples" / "data" / "categories.csv", tmp_path / "categories.csv"
-    after.write_text(before.read_text().replace("Offboarding", "Delete or close account"))
-    counts = []
-    for taxonomy, name in ((before, "Offboarding"), (after, "Delete or close account")):
-        assert (
-            main(["classify", str(before.with_name("tickets.csv")), "--taxonomy", str(taxonomy), "--format", "jsonl"])
-            == 0
-        )
-        rows = map(json.loads, capsys.readouterr().out.splitlines())
-        counts.append(sum(row["label"] == "Offboarding" and row["predicted_id"] == f"Account > {name}" for row in rows))
-    assert counts[0] < counts[1]
 
 
 def test_the_wheel_holds_every_file_of_the_package(tmp_path):

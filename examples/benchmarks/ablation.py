@@ -8,7 +8,7 @@ decisions gain on the corpus that had no vote.
 """
 
 from contextlib import nullcontext
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cache
 from unittest import mock
 
@@ -19,8 +19,7 @@ from studies import Study, few_examples, joined_pairs, study_parser
 from hf_hierzs import Taxonomy, fit
 from hf_hierzs.fitting import examples, learning, unlabeled
 from hf_hierzs.fitting.gains import Prior
-from hf_hierzs.models.embedding import format_1
-from hf_hierzs.models.embedding.recipe import Recipe
+from hf_hierzs.models.embedding.recipe import WEIGHTS
 
 WORTH_KEEPING = 0.1
 OFF = Prior(0.0, 1e-6)
@@ -30,16 +29,17 @@ def without_gain(priors, *names):
     return mock.patch.dict(priors, dict.fromkeys(names, OFF))
 
 
+def without_weight(feature):
+    return {"weights": WEIGHTS | {feature: 0.0}}
+
+
 # A change is either numbers of the recipe, or a patch of the learner.
 NAMES = {
     "the path in a label's vector": {"path_weight": 1.0},
-    "mentions": {"mention_bonus": 0.0},
-    "pairs of words in mentions": {"mention_pair_weight": 0.0},
-    "partial mentions": {"mention_power": 100.0},
-    "short names count less": {"mention_full_length": 1},
-    "exact names and paths": {"exact_mention": 0.0},
+    "mentions": without_weight("mention"),
+    "characters": without_weight("characters"),
+    "exact names and paths": {"exact_mentions": False},
     "the penalty on blank texts": {"blank_penalty": 0.0},
-    "mending capitals and slips": mock.patch.object(Recipe, "mends_wording", False),
 }
 TOPICS = {
     "several topics": {"topic_margin": 9.0},
@@ -57,23 +57,16 @@ UNLABELED = {
 }
 EXAMPLES = {
     "gains chosen by the examples": mock.patch.object(examples, "PRIOR_EXAMPLES", 1e12),
-    "centroids": without_gain(examples.SIGNAL_PRIORS, "centroid"),
-    "the nearest example": without_gain(examples.SIGNAL_PRIORS, "nearest"),
-    "regression on meaning": without_gain(examples.RIDGE_PRIORS, "meaning", "meaning of related labels"),
-    "regression on spelling": without_gain(examples.RIDGE_PRIORS, "spelling", "spelling of related labels"),
-    "related labels": without_gain(examples.RIDGE_PRIORS, "meaning of related labels", "spelling of related labels"),
-    "weight on a text's opening": {"spelling_fade": 1e9},
+    "centroids": without_gain(examples.FEATURE_PRIORS, "centroid"),
+    "the nearest example": without_gain(examples.FEATURE_PRIORS, "nearest"),
+    "regression on vectors": without_gain(examples.RIDGE_PRIORS, "vectors", "vectors of related labels"),
+    "regression on n-grams": without_gain(examples.RIDGE_PRIORS, "n-grams", "n-grams of related labels"),
+    "related labels": without_gain(examples.RIDGE_PRIORS, "vectors of related labels", "n-grams of related labels"),
+    "weight on a text's opening": {"ngram_fade": 1e9},
     "a sharper link": mock.patch.object(learning, "SCALE_AFTER_EXAMPLES", 1.0),
     "wider margins for one subject": mock.patch.object(learning, "FEWEST_FOR_ONE_SUBJECT", 10**9),
 }
-# What format 1 had and a recipe no longer has, each switched off in the recipe of format 1
-RETIRED = {
-    "a cap on synonyms": {"max_synonyms": 1000},
-    "a penalty on inner labels": {"inner_penalty": 0.0},
-    "a cap on topics": {"max_topics": 100},
-    "a shortest passage": {"min_passage_tokens": 1},
-}
-LABEL_FIELDS = {"a label's examples": {"example_weight": 0.0}, "a label's exclusions": {"exclusion_penalty": 0.0}}
+LABEL_FIELDS = {"a label's examples": {"example_weight": 0.0}, "a label's exclusions": without_weight("exclusion")}
 
 
 def quality(classify, rows):
@@ -120,20 +113,11 @@ def topics(study, sample):
     ablate(study, "a fifth with two subjects", TOPICS, measure)
 
 
-def retired(study, sample):
-    def measure(corpus, recipe):
-        rows = sample(corpus)[:240]
-        earlier = asdict(format_1.Recipe()) | recipe
-        return quality(study.pipeline(corpus.taxonomy, **earlier), rows + joined_pairs(rows, 60))
-
-    ablate(study, "in format 1", RETIRED, measure)
-
-
 def unlabelled(study, sample):
-    pile = cache(lambda corpus: texts_of(corpus.rows("train"))[:1500])
+    texts = cache(lambda corpus: texts_of(corpus.rows("train"))[:1500])
 
     def measure(corpus, recipe):
-        return quality(fit(study.pipeline(corpus.taxonomy, **recipe), unlabeled=pile(corpus)), sample(corpus))
+        return quality(fit(study.pipeline(corpus.taxonomy, **recipe), unlabeled=texts(corpus)), sample(corpus))
 
     ablate(study, "1,500 unlabelled texts", UNLABELED, measure)
 
@@ -147,7 +131,7 @@ def labelled(study, sample):
     ablate(study, "a few examples", EXAMPLES, measure)
 
 
-def fields(study, sample):
+def label_fields(study, sample):
     """As a user might, give each label two of its own texts among the first 300, and two that it wrongly got."""
 
     @cache
@@ -173,7 +157,7 @@ def fields(study, sample):
     ablate(study, "in the taxonomy", LABEL_FIELDS, measure)
 
 
-PARTS = {part.__name__: part for part in (names, topics, retired, unlabelled, labelled, fields)}
+PARTS = {part.__name__: part for part in (names, topics, unlabelled, labelled, label_fields)}
 
 if __name__ == "__main__":
     arguments = study_parser(__doc__, PARTS)

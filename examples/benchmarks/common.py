@@ -21,8 +21,6 @@ from hf_hierzs.metrics import compute_metrics
 
 TASK = "zero-shot-hierarchical-classification"
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-NLI_MODEL = "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
-CORPORA = ("wos", "amazon", "debtags")
 
 # Each contender encodes its own labels: an engine put in the default's place would share the default's file.
 os.environ["HIERZS_NO_CACHE"] = "1"

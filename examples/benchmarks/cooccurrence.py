@@ -20,9 +20,9 @@ import torch
 
 from hf_hierzs import HierarchyConfig, HierarchyTrainer, prepare_dataset
 from hf_hierzs.data.bundle import dataset_taxonomy, load_split
+from hf_hierzs.encoders.runtime import fastest_dtype
 from hf_hierzs.metrics import compute_metrics
 from hf_hierzs.models import DEFAULT_MODEL
-from hf_hierzs.models.encoders.runtime import fastest_dtype
 from hf_hierzs.scoring import probabilities
 
 ARCHIVES = {"reuters21578": "reuters21578.tar.gz", "20newsgroups": "20news-bydate.tar.gz"}

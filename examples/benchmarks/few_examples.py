@@ -92,6 +92,10 @@ def none(study, split):
             f"{np.mean([not r['labels'] for r in outside]):.1%}",
             f"{np.mean([bool(r['labels']) for r in inside]):.1%}",
         )
+    heading("names only", "in scope, answered")
+    for corpus in study.corpora:
+        results = study.pipeline(corpus.taxonomy)(texts_of(corpus.rows(split)))
+        row(corpus.name, f"{np.mean([bool(r['labels']) for r in results]):.1%}")
 
 
 def descriptions(study, split):

@@ -12,15 +12,13 @@ import json
 from dataclasses import replace
 
 import numpy as np
-from common import MODEL, TASK, Corpus, describe_machine, heading, parser, row, texts_of
-from transformers import pipeline
+from common import MODEL, Corpus, describe_machine, heading, parser, row, texts_of
 
 from hf_hierzs import LLM, Taxonomy, describe, fit
-from hf_hierzs.fitting import Pile
+from hf_hierzs.classifier import Classifier
 
 DESCRIBED = ("amazon", "wos", "debtags", "banking", "gpc")
 ANSWERED = ("amazon", "wos", "debtags")
-NUM_UNLABELED = 2000
 # The recorded answers for amazon were given for the first so many words of a text.
 RECORDED_WORDS = 45
 
@@ -29,8 +27,8 @@ class Recording(Corpus):
     def __init__(self, args, name):
         super().__init__(args.data, name)
         self.dtype = args.dtype
-        self.data, self.train, self.test = args.data, self.rows("train"), self.rows("test")
-        self.pile = Pile([])
+        self.data, self.train, self.test = args.data, self.rows("train"), self.rows("test")[: args.size]
+        self.vectors = {}
 
     def replies(self, kind):
         with open(self.data / "llm" / f"{self.name}-{kind}.jsonl", encoding="utf-8") as file:
@@ -52,16 +50,14 @@ class Recording(Corpus):
         return [self.train[reply["row"]] for reply in replies], lambda text, suggestions: answers[text]
 
     def load(self, taxonomy):
-        return self.pile.remembering(pipeline(TASK, model=MODEL, taxonomy=taxonomy, dtype=self.dtype))
+        return Classifier.load(MODEL, taxonomy=taxonomy, dtype=self.dtype).keeping_vectors(self.vectors)
 
     def measure(self, classify, rows, **arguments):
-        return self.f1(self.pile.remembering(classify)(texts_of(rows), **arguments), rows)
+        return self.f1(classify(texts_of(rows), **arguments), rows)
 
 
 def descriptions(corpus):
-    unlabeled = texts_of(corpus.train[:NUM_UNLABELED])
-    starts = [corpus.load(corpus.taxonomy), corpus.load(corpus.described())]
-    models = [*starts, *(fit(classify, unlabeled=unlabeled) for classify in starts)]
+    models = [corpus.load(corpus.taxonomy), corpus.load(corpus.described())]
     row(corpus.name, *(corpus.measure(classify, corpus.test) for classify in models))
 
 
@@ -73,7 +69,7 @@ def teacher_and_judge(corpus):
     for start, taxonomy in (("names", corpus.taxonomy), ("descriptions", corpus.described())):
         classify = corpus.load(taxonomy)
         student = fit(classify, unlabeled=texts_of(taught), teacher=chooser, budget=budget)
-        results = corpus.pile.remembering(student)(texts_of(judged), top_k=1)
+        results = student(texts_of(judged), top_k=1)
         best = [result["suggestions"][0]["score"] if result["suggestions"] else 0 for result in results]
         bounds = [0, *np.quantile(best, [0.1, 0.25, 0.5]).tolist(), 1]
         with_judge = [corpus.measure(student, judged, judge=chooser, judge_below=bound) for bound in bounds]
@@ -107,6 +103,7 @@ def live(args, llm):
 def main():
     arguments = parser(__doc__, ("descriptions", "teacher", "live"))
     arguments.add_argument("--corpora", nargs="+", choices=DESCRIBED, default=DESCRIBED)
+    arguments.add_argument("--size", type=int, default=500, help="the first so many test texts")
     arguments.add_argument("--llm", metavar="MODEL")
     arguments.add_argument("--llm-url", metavar="URL")
     arguments.add_argument("--dtype", default="auto")
@@ -114,7 +111,7 @@ def main():
     describe_machine()
     corpora = [Recording(args, name) for name in args.corpora]
     if "descriptions" in args.parts:
-        heading("corpus", "names", "descriptions", "names, unlabelled texts", "descriptions, unlabelled texts")
+        heading("corpus", "names", "descriptions")
         for corpus in corpora:
             descriptions(corpus)
     if "teacher" in args.parts:

@@ -9,32 +9,30 @@ import random
 import time
 from statistics import mean
 
-from common import MODEL, TASK, Corpus, describe_machine, heading, parser, row, texts_of
-from transformers import pipeline
+from common import MODEL, Corpus, describe_machine, heading, parser, row, texts_of
 
-from hf_hierzs import fit
-from hf_hierzs.fitting import Pile
+from hf_hierzs import fit, pick
+from hf_hierzs.classifier import Classifier
 
-CORPORA = ("amazon", "banking", "clinc", "debtags", "gpc", "jobs", "polish", "wos")
+CORPORA = ("amazon", "banking", "clinc", "debtags", "gpc", "isco", "jobs", "wos")
 POOL, ROUNDS, ROUND_SIZE, NUM_MEASURED = 2000, 4, 25, 1000
 
 
 def picked_and_random(corpus, split, trials, dtype):
     """Return the Example-F1 with no labels, and the means for random and for picked ones."""
     train, test = corpus.rows("train"), corpus.rows(split, NUM_MEASURED)
-    vectors = Pile([])
-    start = vectors.remembering(pipeline(TASK, model=MODEL, taxonomy=corpus.taxonomy, dtype=dtype))
+    start = Classifier.load(MODEL, taxonomy=corpus.taxonomy, dtype=dtype).keeping_vectors({})
 
     def measure(classify):
-        return corpus.f1(vectors.remembering(classify)(texts_of(test)), test)
+        return corpus.f1(classify(texts_of(test)), test)
 
     at_random, picked = [], []
     for seed in range(trials):
         pool = random.Random(seed).sample(train, min(POOL, len(train)))
         at_random.append(measure(fit(start, train=pool[: ROUNDS * ROUND_SIZE])))
-        pile, classify, examples = Pile(texts_of(pool)), start, []
+        classify, examples = start, []
         for _ in range(ROUNDS):
-            indices = pile.pick(vectors.remembering(classify), ROUND_SIZE, texts_of(examples))
+            indices = pick(classify, texts_of(pool), ROUND_SIZE, labeled=texts_of(examples))
             examples += [pool[index] for index in indices]
             classify = fit(start, train=examples)
         picked.append(measure(classify))
@@ -44,12 +42,11 @@ def picked_and_random(corpus, split, trials, dtype):
 def speed(corpus):
     train = texts_of(corpus.rows("train"))
     texts = [f"{train[i % len(train)]} {i // len(train)}" for i in range(100_000)]
-    classify = pipeline(TASK, model=MODEL, taxonomy=corpus.taxonomy)
+    classify = Classifier.load(MODEL, taxonomy=corpus.taxonomy).keeping_vectors({})
     start = time.process_time()
-    pile = Pile(texts)
-    indices = pile.pick(classify, ROUND_SIZE)
+    indices = pick(classify, texts, ROUND_SIZE)
     middle = time.process_time()
-    pile.pick(classify, ROUND_SIZE, [texts[index] for index in indices])
+    pick(classify, texts, ROUND_SIZE, labeled=[texts[index] for index in indices])
     end = time.process_time()
     row(corpus.name, len(corpus.taxonomy), len(texts), f"{middle - start:.1f}", f"{end - middle:.1f}")
 

@@ -1,93 +1,86 @@
-"""Measure `hierzs review` in a browser: the time from a key to the next text, and the estimate of accuracy.
+"""Measure `hierzs review`: the time from a key to the next text, and how true the page's figures are.
 
     python examples/benchmarks/review.py DATA
 
-The gold labels stand in for a person, who accepts a suggestion with its key, or searches for the label's code.
-It needs Playwright and `chromium` on the PATH.
+The gold labels stand in for a person. `keys` needs Playwright and `chromium` on the PATH.
 """
 
-import argparse
 import shutil
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from common import MODEL, Corpus, describe_machine, heading, row, serving_command
-from playwright.sync_api import sync_playwright
+from common import MODEL, Corpus, describe_machine, heading, parser, row, serving_command, texts_of
 
-from hf_hierzs.app.review.answers import text_id
-from hf_hierzs.files import read_table, write_table
+from hf_hierzs import fit, pick
+from hf_hierzs.classifier import Classifier
+from hf_hierzs.files import write_table
+from hf_hierzs.review.learner import TARGET_PRECISION, unattended_share
 
-# The clock runs in the page, from the last key event to the frame that follows the one with the next text.
+POOL, ROUND_SIZE = 1000, 100
+# The clock runs in the page, from the key to the frame that follows the one with the next text.
 STOPWATCH = """() => {
   let pressed;
   window.timings = [];
   addEventListener("keydown", (event) => { pressed = event.timeStamp; }, true);
   new MutationObserver(() => requestAnimationFrame(() => setTimeout(() => timings.push(performance.now() - pressed))))
-    .observe(document.getElementById("text"), { childList: true });
+    .observe(document.getElementById("last"), { childList: true });
 }"""
 QUIET = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 
-def answer(page, label, taxonomy):
-    suggested = page.eval_on_selector_all("#suggestions li", "lines => lines.map((line) => +line.dataset.label)")
-    if taxonomy.index[label] in suggested:
-        page.keyboard.press(str(suggested.index(taxonomy.index[label]) + 1))
-    else:
-        page.fill("#search", label)
-        page.keyboard.press("Enter")
+def keys(corpus, count):
+    """Accept the first suggestion with Enter, half a second after each text shows, while the model learns."""
+    from playwright.sync_api import sync_playwright
+
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        texts = Path(folder, "texts.csv")
+        write_table(texts, ["text"], ({"text": text} for text, _ in corpus.rows("train")[:POOL]))
+        flags = ["--answers", Path(folder, "answers.csv"), "--taxonomy", corpus.folder / "taxonomy.json"]
+        with serving_command("review", texts, *flags, "--model", MODEL) as (address, _):
+            page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET).new_page()
+            page.goto(address)
+            page.wait_for_selector("#suggestions li")
+            page.evaluate(STOPWATCH)
+            for done in range(count):
+                time.sleep(0.5)
+                page.keyboard.press("Enter")
+                page.wait_for_function("done => timings.length > done", arg=done)
+            milliseconds = page.evaluate("timings")
+    row(corpus.name, len(corpus.taxonomy), *(f"{value:.0f}" for value in np.percentile(milliseconds, [50, 100])))
 
 
-def review(page, gold, taxonomy, answers, pause):
-    """Return each answer's milliseconds, and whether the page said that the model was learning when it was given."""
-    page.wait_for_selector("#suggestions li")
-    page.evaluate(STOPWATCH)
-    learning = []
-    for done in range(answers):
-        time.sleep(pause)
-        learning.append("learning" in page.text_content("#learning"))
-        answer(page, gold[text_id(page.text_content("#text"))], taxonomy)
-        page.wait_for_function("done => timings.length > done", arg=done)
-    return np.array(page.evaluate("timings")), np.array(learning)
+def unattended(corpus, count):
+    """Answer three picked texts for each random one, and try the page's threshold on the texts that are left."""
+    pool = corpus.rows("train")[:POOL]
+    start = Classifier.load(MODEL, taxonomy=corpus.taxonomy).keeping_vectors({})
+    classifier, answered = start, []
+    while len(answered) < count:
+        answered += [index for index in range(POOL) if index not in answered][: ROUND_SIZE // 4]
+        answered += pick(classifier, texts_of(pool), ROUND_SIZE * 3 // 4, labeled=[pool[i][0] for i in answered])
+        classifier = fit(start, train=[pool[index] for index in answered], unlabeled=texts_of(pool))
+    rest = [example for index, example in enumerate(pool) if index not in answered]
+    table = classifier.coverage.set_index("precision").loc[TARGET_PRECISION]
+    if (shown := unattended_share(classifier, texts_of(rest))) is None:
+        return row(corpus.name, len(answered), "none", "none", "")
+    results = classifier(texts_of(rest), threshold=float(table.threshold))
+    right = [set(r["labels"]) <= set(gold) for r, (_, gold) in zip(results, rest, strict=True) if r["paths"]]
+    return row(corpus.name, len(answered), float(table.coverage), shown, float(np.mean(right)))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path, help="a folder with corpora/NAME/{taxonomy.json,SPLIT.jsonl.gz}")
-    parser.add_argument("--corpus", default="jobs", help="one whose ids are codes, with one label a text")
-    parser.add_argument("--answers", type=int, default=200)
-    parser.add_argument("--pause", type=float, default=0.3, help="seconds before each answer")
-    args = parser.parse_args()
+    arguments = parser(__doc__, ("keys", "unattended"))
+    arguments.add_argument("--corpora", nargs="+", default=["clinc", "banking", "gpc"])
+    args = arguments.parse_args()
     describe_machine()
-    corpus = Corpus(args.data, args.corpus)
-    rows = [example for split in ("train", "validation", "test") for example in corpus.rows(split)]
-    gold = {text_id(text): labels[-1] for text, labels in rows}
-    print(f"{len(corpus.taxonomy):,} labels, {len(rows):,} texts of which {len(gold):,} are distinct")
-
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        texts, answers = Path(folder, "texts.csv"), Path(folder, "answers.csv")
-        write_table(texts, ["text"], ({"text": text} for text, _ in rows))
-        flags = ["--answers", answers, "--taxonomy", corpus.folder / "taxonomy.json", "--model", MODEL]
-        with serving_command("review", texts, *flags, "--depth", "leaf") as (address, _):
-            page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET).new_page()
-            page.goto(address)
-            milliseconds, learning = review(page, gold, corpus.taxonomy, args.answers, args.pause)
-            shown = [page.text_content(f"#{name}") for name in ("learning", "accuracy", "checks")]
-            with page.expect_download(timeout=0) as download:
-                page.click("#download")
-            download.value.save_as(labelled := Path(folder, "labelled.csv"))
-        given = list(read_table(answers))
-        by_model = [line for line in read_table(labelled) if line["labelled_by"] == "model"]
-
-    heading("keys", "count", "p50, ms", "p99, ms", "slowest, ms")
-    for title, part in (("all", milliseconds), ("while it learns", milliseconds[learning])):
-        row(title, len(part), *(f"{value:.0f}" for value in np.percentile(part, [50, 99, 100])))
-    print(f"\nThe page says: {'. '.join(shown)}.")
-    picked = [line["predicted_right"] == "yes" for line in given if line["sampling"] == "picked"]
-    truth = np.mean([line["final_id"] == gold[text_id(line["text"])] for line in by_model])
-    print(f"It is right on {truth:.0%} of the {len(by_model):,} texts that it labelled,", end=" ")
-    print(f"and was right on {np.mean(picked):.0%} of the {len(picked)} picked ones.")
+    if "keys" in args.parts:
+        heading("corpus", "labels", "median, ms", "slowest, ms")
+        keys(Corpus(args.data, "isco"), 60)
+    if "unattended" in args.parts:
+        heading("corpus", "answers", "coverage of the answers", "share of the rest, as shown", "its precision")
+        for name in args.corpora:
+            unattended(Corpus(args.data, name), 300)
 
 
 if __name__ == "__main__":

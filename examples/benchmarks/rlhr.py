@@ -19,10 +19,10 @@ import torch
 
 from hf_hierzs import HierarchyConfig, HierarchyTrainer, RLHRConfig, RLHRTrainer, Taxonomy
 from hf_hierzs.data.examples import read_examples, read_unseen
-from hf_hierzs.fitting.calibration import example_f1, tune_thresholds
+from hf_hierzs.encoders.runtime import fastest_dtype
+from hf_hierzs.fitting.thresholds import example_f1, tune_thresholds
 from hf_hierzs.metrics import compute_metrics
 from hf_hierzs.models import DEFAULT_MODEL, load_matcher
-from hf_hierzs.models.encoders.runtime import fastest_dtype
 from hf_hierzs.scoring import probabilities
 from hf_hierzs.scoring.decoding import decode
 

@@ -23,8 +23,8 @@ import torch
 from common import MODEL, Corpus, describe_machine, heading, row, texts_of
 
 from hf_hierzs import HierarchyConfig, HierarchyTrainer, RLHRConfig, RLHRTrainer
-from hf_hierzs.fitting.calibration import example_f1, tune_thresholds
-from hf_hierzs.models.encoders.runtime import fastest_dtype
+from hf_hierzs.encoders.runtime import fastest_dtype
+from hf_hierzs.fitting.thresholds import example_f1, tune_thresholds
 from hf_hierzs.scoring import probabilities
 from hf_hierzs.scoring.decoding import decode
 

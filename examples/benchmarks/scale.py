@@ -18,7 +18,7 @@ from common import MODEL, TASK, Corpus, describe_machine, heading, parser, raced
 from transformers import pipeline
 
 from hf_hierzs import Taxonomy, init_from_cooccurrence
-from hf_hierzs.files import write_table
+from hf_hierzs.files import read_table, write_table
 
 # The peak in `getrusage` would start from this process's own, so the child reads its peak itself.
 MEASURED = """
@@ -41,7 +41,8 @@ def command(*arguments, cache=None):
 def write_titles(args, path, count):
     """Write short rows: the titles of amazon texts, each made different by its number."""
     titles = [text.splitlines()[0] for text in texts_of(Corpus(args.data, "amazon").rows("train"))]
-    write_table(path, ["text"], ({"text": f"{titles[i % len(titles)]} {i}"} for i in range(count)))
+    numbered = ({"text": f"{titles[i % len(titles)]} {i}"} for i in range(count))
+    write_table(path, ["text"], numbered, writer="benchmark")
 
 
 def reworded(taxonomy):
@@ -107,6 +108,36 @@ def rows(args, folder):
         row(f"{count:,}", *(f"{value:.2f}" for value in measured))
 
 
+def rerun(args, folder):
+    """A weekly job of short rows, then the same with 5% of them new. Times include starting the process."""
+    corpus = Corpus(args.data, "clinc")
+    texts = texts_of(corpus.rows("train"))
+    job = (folder / "rows.csv", "--taxonomy", corpus.folder / "taxonomy.json", "--output", folder / "out.csv")
+    heading(f"{args.rows:,} rows of clinc", "seconds", "CPU seconds", "peak GB")
+    again = ("--previous", job[-1], "--key", "id")
+    for title, first, flags in (("first run", 0, ()), ("5% new", args.rows // 20, again)):
+        numbered = ({"id": i, "text": f"{texts[i % len(texts)]} {i}"} for i in range(first, first + args.rows))
+        write_table(job[0], ["id", "text"], numbered, writer="benchmark")
+        before = sum(os.times()[2:4])
+        seconds, peak = command(*job, *flags)
+        row(title, f"{seconds:.0f}", f"{sum(os.times()[2:4]) - before:.0f}", f"{peak:.2f}")
+
+
+def previous(args, folder):
+    """The memory that a million unchanged rows add. Their earlier output is made by repeating that of a thousand."""
+    taxonomy = ("--taxonomy", Corpus(args.data, "amazon").folder / "taxonomy.json")
+    write_titles(args, folder / "few.csv", 1000)
+    heading("short rows, 385 labels", "seconds", "peak GB")
+    measured = command(folder / "few.csv", *taxonomy, "--output", folder / "few.out.csv")
+    row("1,000, no --previous", *(f"{value:.2f}" for value in measured))
+    few = read_table(folder / "few.out.csv")
+    labelled = list(few)
+    for name, columns in {"many.csv": ["text"], "many.out.csv": few.columns}.items():
+        write_table(folder / name, ["id", *columns], (labelled[i % 1000] | {"id": i} for i in range(1_000_000)))
+    again = ("--previous", folder / "many.out.csv", "--key", "id", "--output", folder / "again.parquet")
+    row("1,000,000, all kept", *(f"{value:.2f}" for value in command(folder / "many.csv", *taxonomy, *again)))
+
+
 def cooccurrence(args, folder):
     rng, layer = random.Random(0), torch.nn.Linear(5000, 5000)
     label_sets = [rng.sample(range(5000), 3) for _ in range(100_000)]
@@ -114,10 +145,12 @@ def cooccurrence(args, folder):
     print(f"\nCo-occurrence initialisation of 5,000 labels from 100,000 texts: {seconds:.0f} s")
 
 
-PARTS = {part.__name__: part for part in (labels, imports, start, rows, cooccurrence)}
+PARTS = {part.__name__: part for part in (labels, imports, start, rows, rerun, previous, cooccurrence)}
 
 if __name__ == "__main__":
-    args = parser(__doc__, PARTS).parse_args()
+    arguments = parser(__doc__, PARTS)
+    arguments.add_argument("--rows", type=int, default=100_000, help="how many rows the part rerun labels")
+    args = arguments.parse_args()
     describe_machine()
     with tempfile.TemporaryDirectory() as folder:
         for part in args.parts:

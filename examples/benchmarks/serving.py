@@ -1,24 +1,26 @@
-"""Measure `hierzs serve`: one client against sixteen, each sending one text at a time.
+"""Measure `hierzs serve` on one short text a request, with a fitted model and with its student.
 
     python examples/benchmarks/serving.py DATA
 
-The server is a process of its own, and the clients share the machine with it. Every fifth reply is compared with the
-pipeline's own result. Each text is sent with a number that no other has, so that no cache can serve it or stop growing.
+The teacher is `fit` on five examples a label, and the student sees the training texts. Each server is a process of its
+own, and they take turns. Their CPU time is given beside the clients' wait, as a busy machine changes it less. Each text
+is sent only once, and the replies are compared with the classifier's own results.
 """
 
-import argparse
 import asyncio
 import json
+import tempfile
 import time
-from pathlib import Path
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import numpy as np
 import psutil
-from common import MODEL, TASK, Corpus, describe_machine, heading, row, serving_command, texts_of
-from transformers import pipeline
+from common import Corpus, describe_machine, heading, parser, row, serving_command, texts_of
 
-CLIENTS = 16
+from hf_hierzs import distill, fit
+from hf_hierzs.classifier import Classifier
+
 TURNS = 5
 
 
@@ -34,61 +36,50 @@ async def client(address, texts, replies):
         reply = await reader.readexactly(int(head.split(b"content-length:")[1].split()[0]))
         if not head.startswith(b"http/1.1 200"):
             raise RuntimeError(reply.decode())
-        replies.append((text, reply, time.perf_counter() - start))
+        replies.append((json.loads(reply), time.perf_counter() - start))
     writer.close()
 
 
 async def load(address, texts, clients):
-    """Return each request's text, reply and seconds, and the seconds in all."""
-    waiting, replies, start = iter(texts), [], time.perf_counter()
+    """Return each request's reply and seconds."""
+    waiting, replies = iter(texts), []
     await asyncio.gather(*(client(address, waiting, replies) for _ in range(clients)))
-    return replies, time.perf_counter() - start
-
-
-def compare(replies, classify):
-    served = [json.loads(reply) for _, reply, _ in replies]
-    own = classify([text for text, _, _ in replies])
-    same = [(a, b) for a, b in zip(served, own, strict=True) if set(a["labels"]) == set(b["labels"])]
-    gap = max(abs(x - y) for a, b in same for x, y in zip(sorted(a["scores"]), sorted(b["scores"]), strict=True))
-    echoed = sum(a["sequence"] == b["sequence"] for a, b in zip(served, own, strict=True))
-    print(
-        f"\nOf {len(served):,} replies, {echoed:,} hold their own text and {len(same):,} the labels of the pipeline "
-        f"called on the whole list. Their scores differ from its by at most {gap:.2g}, in {classify.precision}."
-    )
+    return replies
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path, help="a folder with corpora/NAME/{taxonomy.json,SPLIT.jsonl.gz}")
-    parser.add_argument("--corpus", default="clinc")
-    parser.add_argument("--requests", type=int, default=50_000, help="from the sixteen clients; one sends a twentieth")
-    parser.add_argument("--dtype", default="auto")
-    args = parser.parse_args()
+    arguments = parser(__doc__, ("1", "16"))
+    arguments.add_argument("--corpus", default="clinc")
+    arguments.add_argument("--requests", type=int, default=300, help="for each server and number of clients (--parts)")
+    args = arguments.parse_args()
     describe_machine()
     corpus = Corpus(args.data, args.corpus)
-    pile = texts_of(corpus.rows("train"))
-    texts = (f"{pile[n % len(pile)]} #{n}" for n in range(2 * args.requests + 1000))
-    sizes = {1: args.requests // 20 // TURNS, CLIENTS: args.requests // TURNS}
-    replies, seconds, memory = {clients: [] for clients in sizes}, dict.fromkeys(sizes, 0.0), []
+    texts = iter(texts_of(corpus.rows("test", 4500)))
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        teacher = fit(Classifier.load(taxonomy=corpus.taxonomy), train=corpus.rows("shots5"))
+        student = distill(teacher, texts_of(corpus.rows("train")))
+        models = {"teacher": teacher, "student, --defer 0": student.with_arguments(defer=0), "student": student}
+        servers = {}
+        for number, (name, model) in enumerate(models.items()):
+            model.save_pretrained(f"{folder}/{number}")
+            servers[name] = stack.enter_context(serving_command("serve", "--model", f"{folder}/{number}"))
+            asyncio.run(load(servers[name][0], [next(texts) for _ in range(50)], 1))
 
-    flags = ["--taxonomy", corpus.folder / "taxonomy.json", "--model", MODEL, "--dtype", args.dtype]
-    with serving_command("serve", *flags) as (address, server):
-        asyncio.run(load(address, [next(texts) for _ in range(1000)], CLIENTS))
-        memory.append(psutil.Process(server.pid).memory_info().rss)
-        for _ in range(TURNS):  # the two loads take turns, as a machine's pace drifts
-            for clients, size in sizes.items():
-                found, took = asyncio.run(load(address, [next(texts) for _ in range(size)], clients))
-                replies[clients] += found
-                seconds[clients] += took
-            memory.append(psutil.Process(server.pid).memory_info().rss)
-
-    heading("clients", "requests", "a second", "against one client", "p50, ms", "p99, ms")
-    rates = {clients: len(replies[clients]) / seconds[clients] for clients in sizes}
-    for clients, rate in rates.items():
-        p50, p99 = 1000 * np.percentile([took for _, _, took in replies[clients]], [50, 99])
-        row(clients, f"{len(replies[clients]):,}", f"{rate:.0f}", f"{rate / rates[1]:.2f}", f"{p50:.1f}", f"{p99:.1f}")
-    print("\nResident MB after warming up and after each fifth:", ", ".join(f"{size / 2**20:.0f}" for size in memory))
-    compare(replies[CLIENTS][::5], pipeline(TASK, model=MODEL, taxonomy=corpus.taxonomy, dtype=args.dtype))
+        heading("model", "clients", "server's CPU, ms", "against the teacher", "median wait, ms", "same labels")
+        for clients in map(int, args.parts):
+            replies, seconds = {name: [] for name in models}, dict.fromkeys(models, 0.0)
+            for _ in range(TURNS):
+                part = [next(texts) for _ in range(args.requests // TURNS)]
+                for name, (address, process) in servers.items():
+                    before = sum(psutil.Process(process.pid).cpu_times()[:2])
+                    replies[name] += asyncio.run(load(address, part, clients))
+                    seconds[name] += sum(psutil.Process(process.pid).cpu_times()[:2]) - before
+            for name, model in models.items():
+                served, waits = zip(*replies[name], strict=True)
+                own = model([reply["sequence"] for reply in served])
+                same = np.mean([set(a["labels"]) == set(b["labels"]) for a, b in zip(served, own, strict=True)])
+                cpu, share = 1000 * seconds[name] / len(served), seconds[name] / seconds["teacher"]
+                row(name, clients, f"{cpu:.1f}", share, f"{1000 * np.median(waits):.1f}", same)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from common import MODEL, Corpus, describe_machine, heading, row, texts_of
 from datasets import Dataset
 from setfit import SetFitModel, Trainer, TrainingArguments
 
-from hf_hierzs.models.encoders.runtime import fastest_dtype
+from hf_hierzs.encoders.runtime import fastest_dtype
 
 
 def main():

@@ -1,4 +1,4 @@
-"""Speed beside sentence-transformers and Transformers' own zero-shot pipeline, on the same models and tokens.
+"""Speed beside sentence-transformers, on the same model and tokens.
 
     python examples/benchmarks/speed.py DATA
 
@@ -12,19 +12,15 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
-from unittest import mock
 
 import torch
-from common import MODEL, NLI_MODEL, TASK, Corpus, describe_machine, heading, parser, raced, row, texts_of, timed
-from other_engines import ENGINES
+from common import MODEL, TASK, Corpus, describe_machine, heading, parser, raced, row, texts_of
 from sentence_transformers import SentenceTransformer
 from transformers import AutoConfig, AutoTokenizer, pipeline
 
 from hf_hierzs import fit
-from hf_hierzs.models.encoders import token_encoder
-from hf_hierzs.models.encoders.runtime import fastest_dtype
+from hf_hierzs.encoders.runtime import fastest_dtype
 
-NLI_TOKENS = 64
 FASTEST = fastest_dtype(torch.device("cpu"))
 MATRIX = torch.randn(2048, 2048).to(FASTEST)
 
@@ -126,66 +122,11 @@ def int8(args):
         row(name, *cells[0], *cells[1])
 
 
-def engines(args):
-    """Other ways to run the encoder, each put in the place of the default one. ONNX Runtime must be installed."""
-    corpus, size = Corpus(args.data, "amazon"), 1000
-    rows, _ = shortened(corpus.rows("test", size), MODEL, 254)
-    contenders, setup = {}, {}
-    for title, build in ENGINES.items():
-        with mock.patch.object(token_encoder, "build_engine", build):
-            contenders[title] = pipeline(
-                TASK, model=MODEL, taxonomy=corpus.taxonomy, return_all_scores=True, dtype=FASTEST
-            )
-            _, setup[title] = timed(partial(contenders[title], texts_of(corpus.rows("validation", 30))))
-    results, seconds = raced(contenders, texts_of(rows), 4)
-    heading(f"{size} amazon texts", "seconds to set up", "texts a second", "ratio", "Example-F1", "largest drift")
-    first = next(iter(seconds.values()))
-    for title, classify in contenders.items():
-        # How far a score moves when its text is classified alone.
-        pairs = [(result["all_scores"], classify(result["sequence"])["all_scores"]) for result in results[title][:20]]
-        drift = max(abs(among[label] - alone[label]) for among, alone in pairs for label in among)
-        speed = f"{size / seconds[title]:.0f}", f"{first / seconds[title]:.2f}"
-        row(title, f"{setup[title]:.0f}", *speed, corpus.f1(results[title], rows), drift)
-
-
-def nli(args):
-    """The stock pipeline runs in float32 and is given the leaves only, and its best leaf brings its ancestors."""
-    stock = partial(pipeline("zero-shot-classification", model=args.nli, dtype="float32"), multi_label=True)
-    alone, reranked = pipeline(TASK, model=args.nli), pipeline(TASK, model=MODEL, reranker=args.nli)
-    for name in ("wos", "amazon"):
-        corpus = Corpus(args.data, name)
-        rows, _ = shortened(corpus.rows("test", args.sample), args.nli, NLI_TOKENS)
-        texts, (ids, names) = texts_of(rows), corpus.leaves()
-        leaves = dict(zip(names, ids, strict=True))
-
-        def best_leaf(classify, texts, leaves=leaves, **options):
-            return [[leaves[r["labels"][0]]] for r in classify(texts, candidate_labels=list(leaves), **options)]
-
-        sizes = {n: partial(stock, candidate_labels=names[:64], batch_size=n) for n in (4, 16, 64)}
-        stock("warm up", candidate_labels=names[:4])
-        _, trial = raced(sizes, texts[:2], 2)
-        best = min(trial, key=trial.get)
-        contenders = {
-            f"Transformers, batches of {best}, best leaf": partial(best_leaf, stock, batch_size=best),
-            "hf_hierzs, the same leaves, best leaf": partial(best_leaf, alone, threshold=0, multi_label=False),
-            "hf_hierzs, as a reranker": partial(reranked, taxonomy=corpus.taxonomy),
-        }
-        alone("warm up", candidate_labels=["a"])
-        reranked("warm up", corpus.taxonomy)
-        results, seconds = raced(contenders, texts, 4)
-        heading(f"{len(texts)} {name} texts, {len(leaves)} leaf names", "seconds a text", "ratio", "Example-F1")
-        first = next(iter(seconds.values()))
-        for title, took in seconds.items():
-            row(title, took / len(texts), f"{first / took:.1f}", corpus.f1(results[title], rows))
-
-
-PARTS = {part.__name__: part for part in (embedding, int8, engines, nli)}
+PARTS = {part.__name__: part for part in (embedding, int8)}
 
 if __name__ == "__main__":
     arguments = parser(__doc__, PARTS)
     arguments.add_argument("--against", type=Path, help="a checkout of another release, to race as well")
-    arguments.add_argument("--nli", default=NLI_MODEL)
-    arguments.add_argument("--sample", type=int, default=16, help="texts a corpus for the NLI model")
     args = arguments.parse_args()
     describe_machine()
     for part in args.parts:

@@ -12,8 +12,8 @@ from common import MODEL, TASK, Corpus, describe_machine, parser
 from transformers import pipeline
 
 from hf_hierzs import Taxonomy
+from hf_hierzs.encoders.sentence_encoder import SentenceEncoder
 from hf_hierzs.models import Runtime
-from hf_hierzs.models.encoders.sentence_encoder import SentenceEncoder
 
 ALL_CORPORA = ("clinc", "banking", "amazon", "gpc", "jobs", "polish", "wos", "debtags")
 
@@ -58,7 +58,7 @@ class Study:
 
     def pipeline(self, taxonomy, **recipe):
         """Return the default pipeline, with any numbers of its recipe changed."""
-        model = self.model.with_recipe(self.model.options["recipe"] | recipe)
+        model = self.model.with_recipe(**recipe)
         return pipeline(TASK, model=model, taxonomy=taxonomy, dtype=self.args.dtype)
 
     def corpus(self, name):

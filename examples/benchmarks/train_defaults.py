@@ -2,7 +2,8 @@
 
     python examples/benchmarks/train_defaults.py DATA --output runs --runs banking:shots5 amazon:train amazon:unseen
 
-A run is a corpus and a file of training rows. `shots5` and `shots10` get no validation data. `unseen` is `train`
+A run is a corpus and a file of training rows. `shots5`, `shots10` and `300`, the first so many, get no validation
+data. `unseen` is `train`
 without the texts that have a label of unseen.txt, which validation lacks too; neither command is told which labels
 those are. Models and figures are kept in --output, so a second run only prints the table. Other flags go to `hierzs
 train`. To compare settings use `--split validation`, and leave the test split for the end.
@@ -16,19 +17,21 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
+from calibration import calibration_error
 from common import TASK, Corpus, describe_machine, heading, row, texts_of
 from transformers import pipeline
 
 from hf_hierzs.cli.main import main as hierzs
 from hf_hierzs.data.examples import read_unseen
-from hf_hierzs.fitting.calibration import example_f1
+from hf_hierzs.fitting.thresholds import example_f1
 
 RUNS = [
     *(f"{name}:shots{shots}" for name in ("banking", "clinc") for shots in (5, 10)),
+    *(f"{name}:300" for name in ("spanish", "polish", "gpc")),
     *(f"{name}:unseen" for name in ("amazon", "wos", "debtags", "clinc")),
     *(f"{name}:train" for name in ("amazon", "wos", "debtags", "clinc", "banking", "gpc", "jobs", "polish")),
 ]
-FIGURES = ("leaf_accuracy", "example_f1", "unseen_texts", "seen_texts")
+FIGURES = ("leaf_accuracy", "calibration_error", "example_f1", "unseen_texts", "seen_texts")
 
 
 class Run:
@@ -44,11 +47,12 @@ class Run:
 
     def data_flags(self):
         """Write the rows that both commands get, and return the flags that name them."""
-        splits = {"train": (self.kind, None)}
-        if not self.kind.startswith("shots"):
+        splits = {"train": ("train" if self.kind == "300" else self.kind, None)}
+        if self.kind in ("train", "unseen"):
             splits = {"train": ("train", self.args.train_rows), "validation": ("validation", self.args.validation_rows)}
         for name, (split, size) in splits.items():
             rows = [(text, labels) for text, labels in self.corpus.rows(split, size) if self.unseen.isdisjoint(labels)]
+            rows = rows[:300] if self.kind == "300" else rows
             lines = (json.dumps({"text": text, "labels": labels}) + "\n" for text, labels in rows)
             (self.folder / f"{name}.jsonl").write_text("".join(lines))
         files = [f"--{name}={self.folder / name}.jsonl" for name in splits]
@@ -71,6 +75,8 @@ class Run:
         best_leaves = [{path["ids"][-1] for path in result["suggestions"]} for result in results]
         is_right = [not best.isdisjoint(labels) for best, (_, labels) in zip(best_leaves, rows, strict=True)]
         figures = {"leaf_accuracy": np.mean(is_right), "example_f1": f1.mean()}
+        scores = [max((path["score"] for path in result["suggestions"]), default=0) for result in results]
+        figures["calibration_error"] = calibration_error(np.array(scores), np.array(is_right))
         if self.unseen:
             is_seen = np.array([self.unseen.isdisjoint(labels) for _, labels in rows])
             figures |= {"unseen_texts": f1[~is_seen].mean(), "seen_texts": f1[is_seen].mean()}
@@ -96,7 +102,7 @@ def main():
         parser.add_argument(f"--{split}-rows", type=int, metavar="N", help="take a sample of this size")
     args, flags = parser.parse_known_args()
     describe_machine()
-    heading("run", "model", "leaf accuracy", "Example-F1", "texts with an unseen label", "other texts", "CPU minutes")
+    heading("run", "model", *FIGURES, "CPU minutes")
     for name in args.runs:
         run = Run(args, name)
         for command in args.models:

@@ -1,21 +1,10 @@
-"""Web pages for trying texts, labelling files and reviewing picked texts. They need the `app` extra."""
-
-from typing import TYPE_CHECKING, Any
+"""A web page for trying texts and labelling files. It needs the `app` extra."""
 
 from ..files.extras import require
-from .limits import Limits
 
-if TYPE_CHECKING:
-    from .server import serving
+require("gradio", extra="app")
+
+from .limits import Limits  # noqa: E402
+from .server import serving  # noqa: E402
 
 __all__ = ["Limits", "serving"]
-
-
-def __getattr__(name: str) -> Any:
-    # Gradio takes seconds to import, and reviewing does without it.
-    if name != "serving":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    require("gradio", extra="app")
-    from .server import serving
-
-    return serving

@@ -4,46 +4,34 @@ import os
 import re
 import tempfile
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import openpyxl
 
 from ..batch import open_job
 from ..batch.job import Progress
+from ..classifier import Classifier
 from ..files import read_table
 from ..files.cells import as_text
-from ..files.names import BODY_NAMES, column_key
-from ..files.workbook import is_workbook
-from ..settings import checked_rollback_thresholds, checked_threshold
 from ..taxonomy import Taxonomy
+from ..taxonomy.display import code_of
 from ..taxonomy.review import texts_for_names
-from .codes import code_of
-from .editing import from_text, to_text
-from .explanation import Explanation, explain
+from .editing import BOX_FOLDER, from_text, to_text
 from .limits import Limits
+from .trial import Trial, run_trial
 
 FORMATS = ("csv", "xlsx", "jsonl", "parquet")
 PREVIEW_ROWS = 8
+FLAG = re.compile("(?:The flag )?--(layout|language|sheet|encoding|delimiter|columns|text-column)")
+GUESSED_LAYOUTS = ("flat", "levels", "edges", "columns")
 
-
-@dataclass(frozen=True)
-class Reading:
-    """How a visitor wants a file read. None leaves it to the reader."""
-
-    layout: str | None = None
-    language: str | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-    delimiter: str | None = None
-
-
-AUTOMATIC = Reading()
+Reading = Mapping[str, Any]
+"""What a visitor has said about how to read a file: its `layout`, `sheet`, `encoding` and so on."""
 
 
 @dataclass(frozen=True)
@@ -55,17 +43,17 @@ class Controls:
     decoding: str
     rollback_thresholds: str
     multi_label: bool
-    reading: Reading = AUTOMATIC
+    reading: Reading = field(default_factory=dict)
 
     def arguments(self, limits: Limits) -> dict[str, Any]:
         threshold = self.threshold.strip().lower()
         floors = [_number(part) for part in self.rollback_thresholds.replace(",", " ").split()]
         return {
-            "threshold": checked_threshold(_number(threshold)) if threshold else None,
-            "rollback_thresholds": checked_rollback_thresholds(floors) if floors else None,
+            "threshold": _number(threshold) if threshold else None,
+            "rollback_thresholds": floors or None,
             "decoding": self.decoding,
             "multi_label": self.multi_label,
-            "taxonomy": from_text(self.taxonomy, limits, **(asdict(self.reading) | {"encoding": "utf-8"})),
+            "taxonomy": from_text(self.taxonomy, limits, **{**self.reading, "encoding": "utf-8"}),
         }
 
 
@@ -75,23 +63,11 @@ class _Notes:
     warnings: list[str] = field(default_factory=list)
 
 
-class _Configured:
-    """A pipeline with one visitor's arguments, in the shape that a labelling job takes."""
-
-    fingerprint = precision = ""  # they guard resuming, and each job here starts in a new folder
-
-    def __init__(self, classify: Any, arguments: dict[str, Any]) -> None:
-        self.classify, self.arguments, self.taxonomy = classify, arguments, arguments["taxonomy"]
-
-    def __call__(self, texts: list[str]) -> Any:
-        return self.classify(texts, **self.arguments)
-
-
 class Actions:
     """Shared by all visitors, so it keeps nothing of theirs. Run one action at a time: warnings are process-wide."""
 
-    def __init__(self, classify: Any, limits: Limits, cache: Path) -> None:
-        self.classify, self.limits, self.cache = classify, limits, cache
+    def __init__(self, classifier: Classifier, limits: Limits, cache: Path) -> None:
+        self.classifier, self.limits, self.cache = classifier, limits, cache
         environment = jinja2.Environment(
             loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
         )
@@ -109,23 +85,16 @@ class Actions:
         """Return the hidden message that the page shows for an upload over the limit."""
         return str(self._views.too_large(self.limits))
 
-    def sheets(self, upload: str) -> list[str]:
-        """Return the names of a workbook's sheets. Any other file has none, and reading it will say what is wrong."""
-        with suppress(Exception), warnings.catch_warnings(action="ignore"):
-            self.limits.check_file(path := self.uploaded(upload))
-            if is_workbook(path):
-                with path.open("rb") as file:
-                    return openpyxl.load_workbook(file, read_only=True).sheetnames
-        return []
-
-    def open_taxonomy(self, upload: str, current: str, reading: Reading = AUTOMATIC) -> tuple[str, str]:
+    def open_taxonomy(self, upload: str, current: str, reading: Reading) -> tuple[str, str]:
         """Return the text for the box, which stays `current` if the file is refused, and a message."""
         taxonomy = None
         with self._noting() as notes:
             self.limits.check_file(path := self.uploaded(upload))
-            read = Taxonomy.from_file(path, **asdict(reading))
+            read = Taxonomy.from_file(path, **reading)
             self.limits.check_count(len(read), "labels", path.name)
-            if reading.layout is None and _is_table_of_texts(read):
+            # Nesting shows a file to be a taxonomy, also if its labels are intents such as "Where is my order?".
+            is_guessed = "layout" not in reading and read.account and read.account.layout in GUESSED_LAYOUTS
+            if is_guessed and texts_for_names(read):
                 raise ValueError(
                     f"The rows of {path.name} look like texts, not labels, so the box is left as it was. To classify "
                     "them, upload the file under “Label a table”. If they are labels after all, choose its “Layout”."
@@ -133,24 +102,18 @@ class Actions:
             taxonomy, current = read, to_text(read, path)
         return current, str(self._views.opened(taxonomy, notes))
 
-    def try_text(self, text: str, controls: Controls, previous: Explanation | None) -> tuple[str, Explanation | None]:
+    def try_text(self, text: str, controls: Controls, previous: Trial | None) -> tuple[str, Trial | None]:
         """Return the result as HTML, and what to pass as `previous` next time."""
         found = None
         with self._noting() as notes:
             self.limits.check_count(len(text), "characters", "The text")
-            arguments = controls.arguments(self.limits)
+            classifier = self.classifier.with_arguments(**controls.arguments(self.limits))
             if text.strip():
-                found = explain(self.classify, text, arguments, previous)
+                found = run_trial(classifier, text, previous)
         return str(self._views.result(found, notes)), found or previous
 
     def label_table(
-        self,
-        upload: str | None,
-        column: str,
-        format: str,
-        controls: Controls,
-        progress: Progress,
-        reading: Reading = AUTOMATIC,
+        self, upload: str | None, column: str, format: str, controls: Controls, progress: Progress, reading: Reading
     ) -> tuple[str, Path | None]:
         """Return a summary as HTML, and the labelled file if there is one."""
         summary, output, preview = None, None, []
@@ -158,16 +121,17 @@ class Actions:
             if not upload:
                 raise ValueError("Upload a table of texts first.")
             self.limits.check_file(path := self.uploaded(upload))
-            classify = _Configured(self.classify, controls.arguments(self.limits))
-            target = Path(tempfile.mkdtemp(dir=self.cache), f"{path.name.split('.')[0][:50]}-labelled.{format}")
+            arguments = controls.arguments(self.limits)
+            target = Path(
+                tempfile.mkdtemp(dir=self.cache), f"{Path(path.name.removesuffix('.gz')).stem[:50]}-labelled.{format}"
+            )
             names = [name.strip() for name in column.split(" + ") if name.strip()]
-            options: dict[str, Any] = {name: getattr(reading, name) for name in ("sheet", "encoding", "delimiter")}
-            with open_job(path, target, text_columns=names, **options) as job:
+            with open_job(path, target, text_columns=names, **reading) as job:
                 if not job.num_rows:
                     raise ValueError(f"{path.name} has no rows to label. Add texts below its header.")
                 self.limits.check_count(job.num_rows, "rows", path.name)
-                done = job.run(classify, progress=progress)
-            preview = _first_rows(target, job.text_columns, classify.taxonomy)
+                done = job.run(self.classifier.with_arguments(**arguments), progress=progress)
+            preview = _first_rows(target, job.text_columns, arguments["taxonomy"])
             summary, output = done, target
         return str(self._views.table(summary, preview, notes)), output
 
@@ -186,22 +150,10 @@ class Actions:
 
     def _for_visitor(self, message: object) -> str:
         """Leave out the server's folders, and name the page's field where a message names a flag."""
-        text = re.sub(re.escape(str(self.cache)) + r"[/\\]\w+[/\\]", "", str(message))
+        text = re.sub(rf"({re.escape(str(self.cache))}[/\\]|{re.escape(BOX_FOLDER)})\w+[/\\]", "", str(message))
         text = re.sub(r" \(`?\w+=`? in Python\)", "", text)
-        text = re.sub(r"with --([a-z-]+)", lambda flag: f"under “{flag[1].replace('-', ' ').capitalize()}”", text)
-        text = re.sub(r"use --layout ([a-z-]+)", r"choose \1 under “Layout”", text)
-        text = text.replace("Name the sheet to choose", "Choose another under “Sheet”")
-        return text.replace("or several to join them", "or join several as in “title + body”")
-
-
-def _is_table_of_texts(taxonomy: Taxonomy) -> bool:
-    """Say whether the labels are texts, or are the gold labels of a text column, which repeat as no taxonomy's do."""
-    account = taxonomy.account
-    if account and any(role == "ignored" and column_key(title) in BODY_NAMES for title, role in account.columns):
-        distinct = {(label.parents, label.name) for label in taxonomy.labels}
-        if "repeated" in account.left_out or len(distinct) < len(taxonomy):
-            return True
-    return texts_for_names(taxonomy) is not None
+        text = text.replace("Name the sheet to choose", "Type another into --sheet")
+        return FLAG.sub(lambda flag: f"“{flag[1].replace('-', ' ').capitalize()}”", text)
 
 
 def _first_rows(path: Path, text_columns: list[str], taxonomy: Taxonomy) -> list[tuple[str, str, str, str]]:

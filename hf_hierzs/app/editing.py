@@ -1,8 +1,8 @@
 """A taxonomy as text that can be edited in a box."""
 
-import csv
 import io
 import json
+import re
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -10,28 +10,26 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..files import read_text
+from ..files.writing import write_text_table
 from ..taxonomy import Taxonomy
 from .limits import Limits
 
-BOX = "Taxonomy"
+# How the path of a temporary folder for the box starts. Messages leave that folder out.
+BOX_FOLDER = str(Path(tempfile.gettempdir(), "hierzs-box-"))
 
 
 def from_text(text: str, limits: Limits | None = None, **options: str | None) -> Taxonomy:
     """Read the box as the content of a file, with the `options` of `from_file`. It is never taken for a file's name."""
     if not text.strip():
         raise ValueError("There are no labels to choose from. Paste or upload a taxonomy.")
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, BOX)
+    with tempfile.TemporaryDirectory(prefix=Path(BOX_FOLDER).name) as folder:
+        path = Path(folder, "Taxonomy")
         path.write_text(text, encoding="utf-8", errors="replace", newline="")
         if limits:
             limits.check_file(path)
-        with warnings.catch_warnings(record=True) as caught:
-            try:
-                taxonomy = Taxonomy.from_file(path, **options)
-            except ValueError as error:
-                raise ValueError(str(error).replace(str(path), BOX)) from None
-    for warning in caught:
-        warnings.warn(str(warning.message).replace(str(path), BOX), warning.category, stacklevel=2)
+        taxonomy = Taxonomy.from_file(path, **options)
+    if len(taxonomy) == 1 and re.search("[,;|、，]", taxonomy.names[0]):
+        warnings.warn(f"{taxonomy.names[0][:80]!r} is one label. For several, put each on its own line.", stacklevel=2)
     if limits:
         limits.check_count(len(taxonomy), "labels", "The taxonomy")
     return taxonomy
@@ -63,16 +61,7 @@ def _table(taxonomy: Taxonomy) -> str:
     """Return CSV with a row for each label."""
     records = taxonomy.to_records()
     columns = list(dict.fromkeys(key for record in records for key in record))
-    text = io.StringIO()
-    writer = csv.DictWriter(text, columns, lineterminator="\n")
-    writer.writeheader()
-    writer.writerows({column: _cell(value) for column, value in record.items()} for record in records)
+    rows = ({key: "; ".join(cell) if isinstance(cell, list) else cell for key, cell in row.items()} for row in records)
+    text = io.StringIO(newline=None)
+    write_text_table(text, "csv", columns, rows)
     return text.getvalue()
-
-
-def _cell(value: object) -> object:
-    if not isinstance(value, list):
-        return value
-    if any(mark in item for item in value for mark in ",;|"):
-        return json.dumps(value, ensure_ascii=False)
-    return "; ".join(value)

@@ -55,7 +55,7 @@ class _ReadingPanel:
         with gr.Accordion(title, open=False) as self.accordion, gr.Row():
             self.fields = {
                 name: gr.Dropdown(
-                    _with_automatic(choices.get(name, ())),
+                    [("Automatic", ""), *choices.get(name, ())],
                     value="",
                     label=name.capitalize(),
                     allow_custom_value=True,
@@ -65,11 +65,7 @@ class _ReadingPanel:
             }
 
     def read(self, values: dict[Any, Any]) -> Reading:
-        return Reading(**{name: values[field] or None for name, field in self.fields.items()})
-
-    def for_new_file(self, sheets: list[str]) -> dict[Any, Any]:
-        cleared = dict.fromkeys(self.fields.values(), "")
-        return cleared | {self.fields["sheet"]: gr.update(value="", choices=_with_automatic(sheets))}
+        return {name: values[field] for name, field in self.fields.items() if values[field]}
 
     def opened_if_named(self, html: str) -> dict[Any, Any]:
         """Unfold the group if a message points to one of its lists."""
@@ -81,7 +77,7 @@ class _TaxonomyPanel:
     """The box, with the ways to fill it and the decoding settings."""
 
     def __init__(self, actions: Actions) -> None:
-        self.actions, own = actions, actions.classify.taxonomy
+        self.actions, own = actions, actions.classifier.taxonomy
         self.box = gr.Textbox(
             EXAMPLE_TAXONOMY if own is None else to_text(own),
             label="Taxonomy",
@@ -95,15 +91,19 @@ class _TaxonomyPanel:
         with gr.Column(elem_classes="hz-upload"):
             with gr.Row():
                 self.file = gr.UploadButton("Upload a taxonomy", size="md", elem_id="taxonomy-file")
-                self.start_over = gr.Button("Start over", size="md", scale=0)
+                self.undo = gr.Button("Undo", size="md", scale=0, min_width=80, visible=False)
+                self.start_over = gr.Button("Start over", size="md", scale=0, min_width=110)
             gr.HTML(actions.too_large_note(), elem_classes="hz-message")
         _take_only_uploads(self.file, actions)
         self.opened = gr.HTML(elem_id="opened", elem_classes="hz-message")
         # The upload that `reading` is about. Once the box is edited there is none, and `reading` is about the box.
         self.upload = gr.Textbox(visible="hidden")
-        self.reading = _ReadingPanel("How to read it", ("layout", "language", "sheet", "encoding", "delimiter"))
-        self.decoding = _decoding_controls(actions.classify.arguments)
-        self.inputs = [self.box, self.upload, *self.reading.fields.values(), *self.decoding]
+        self.reading = _ReadingPanel(
+            "How to read it", ("layout", "language", "sheet", "encoding", "delimiter", "columns")
+        )
+        self.decoding = _decoding_controls(actions.classifier.arguments)
+        *options, columns = self.reading.fields.values()
+        self.inputs = [self.box, self.upload, *options, *self.decoding, columns]  # as browsers have stored them
 
         reading = [self.upload, *self.reading.fields.values()]
         self.box.change(None, reading, [self.opened, *reading], js="(...values) => hierzs.forgetUpload(...values)")
@@ -113,14 +113,14 @@ class _TaxonomyPanel:
         self.rereading = gr.on(choices, self.reread, {self.box, *reading}, outputs, **IN_TURN)
 
     def controls(self, values: dict[Any, Any]) -> Controls:
-        reading = Reading() if values[self.upload] else self.reading.read(values)
+        reading = {} if values[self.upload] else self.reading.read(values)
         threshold, decoding, rollback_thresholds, multi_label = (values[control] for control in self.decoding)
         return Controls(values[self.box], threshold, decoding, rollback_thresholds, multi_label, reading)
 
     def open_taxonomy(self, values: dict[Any, Any]) -> dict[Any, Any]:
         upload = str(values[self.file])
-        fresh = {self.upload: upload} | self.reading.for_new_file(self.actions.sheets(upload))
-        return fresh | self._opening(upload, values[self.box], Reading())
+        fresh = {self.upload: upload} | dict.fromkeys(self.reading.fields.values(), "")
+        return fresh | self._opening(upload, values[self.box], {})
 
     def reread(self, values: dict[Any, Any]) -> dict[Any, Any]:
         if not values[self.upload]:
@@ -137,7 +137,7 @@ class _TextPanel:
 
     def __init__(self, actions: Actions, labels: _TaxonomyPanel) -> None:
         self.actions, self.labels = actions, labels
-        example = EXAMPLE_TEXT if actions.classify.taxonomy is None else ""
+        example = EXAMPLE_TEXT if actions.classifier.taxonomy is None else ""
         self.text = gr.Textbox(example, label="Text", max_lines=8, elem_id="text")
         run = gr.Button("Classify", variant="primary", size="md", elem_id="classify")
         self.result = gr.HTML(elem_id="result")
@@ -172,15 +172,12 @@ class _TablePanel:
             gr.HTML(actions.too_large_note(), elem_classes="hz-message")
         _take_only_uploads(table, actions)
         with gr.Row():
-            column = gr.Textbox(label="Text column", placeholder="Automatic")
+            column = gr.Textbox(label="Text column", placeholder="Automatic, or as in title + body")
             format = gr.Radio(FORMATS, value=FORMATS[0], label="Save as", min_width=380)
         reading = _ReadingPanel("How to read the table", ("sheet", "encoding", "delimiter"))
         label = gr.Button("Label the table", variant="primary", size="md")
         download = gr.DownloadButton("Download the labelled table", size="md", visible=False)
         summary = gr.HTML(elem_id="summary", min_height=60)
-
-        def open_table(upload: str) -> dict[Any, Any]:
-            return reading.for_new_file(actions.sheets(upload))
 
         def label_table(
             values: dict[Any, Any],
@@ -197,7 +194,7 @@ class _TablePanel:
             link = gr.update(value=path and str(path), visible=path is not None)
             return {summary: html, download: link} | reading.opened_if_named(html)
 
-        table.upload(open_table, table, list(reading.fields.values()), show_progress="hidden", **IN_TURN)
+        table.upload(None, None, list(reading.fields.values()), js="() => ['', '', '']")
         inputs = [table, column, format, *reading.fields.values(), *labels.inputs]
         outputs = [summary, download, reading.accordion]
         labelling = label.click(label_table, set(inputs), outputs, show_progress_on=summary, **IN_TURN)
@@ -208,18 +205,18 @@ class _TablePanel:
 
 def _keep_edits(page: gr.Blocks, labels: _TaxonomyPanel, trial: _TextPanel) -> None:
     """Keep what is typed in the browser's own storage, which needs no connection, and put it back on loading."""
-    kept = [trial.text, *labels.inputs]  # page.js knows that the text and the box come first
-    start = hashlib.sha256(repr([control.value for control in kept]).encode()).hexdigest()[:16]
-    restoring = page.load(None, kept, kept, js=f"(...values) => hierzs.restore('{start}', values)")
+    kept = [trial.text, *labels.inputs]  # page.js knows this order
+    start = hashlib.sha256(repr([control.value for control in kept[:-1]]).encode()).hexdigest()[:16]
+    restoring = page.load(None, kept, [*kept, labels.undo], js=f"(...values) => hierzs.restore('{start}', values)")
     restoring.then(**trial.trying(afresh=True))
     warning = gr.HTML(elem_classes="hz-message")
-    gr.on([control.change for control in kept], None, kept, warning, js="(...values) => hierzs.keep(values)")
-    ask = "confirm('Drop your edits, and go back to the taxonomy that this page started with?')"
-    labels.start_over.click(None, js=f"() => {{ if ({ask}) {{ hierzs.keep(null); location.reload(); }} }}")
-
-
-def _with_automatic(choices: Any) -> list[tuple[str, str]]:
-    return [("Automatic", ""), *((choice, choice) for choice in choices)]
+    keeping = "(...values) => [hierzs.keep(values), hierzs.undoButton()]"
+    gr.on([control.change for control in kept], None, kept, [warning, labels.undo], js=keeping)
+    reading = [labels.upload, *labels.reading.fields.values()]
+    undoing = "(box, ...reading) => [hierzs.undo(box), '', ...reading.map(() => '')]"
+    undone = labels.undo.click(None, [labels.box, *reading], [labels.box, labels.opened, *reading], js=undoing)
+    undone.then(**trial.trying(afresh=True))
+    labels.start_over.click(None, js="() => { hierzs.startOver(); }")
 
 
 def _decoding_controls(arguments: dict[str, Any]) -> list[Any]:

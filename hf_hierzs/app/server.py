@@ -12,6 +12,8 @@ import gradio as gr
 from starlette.middleware import Middleware
 from starlette.responses import PlainTextResponse
 
+from ..classifier import Classifying, classifier_of
+from ..server.guard import LOOPBACK_NAMES, OwnSiteOnly
 from .actions import Actions
 from .layout import build_page
 from .limits import Limits
@@ -19,10 +21,11 @@ from .limits import Limits
 
 @contextmanager
 def serving(
-    classify: Any, *, host: str = "127.0.0.1", port: int | None = None, limits: Limits | None = None
+    classify: Classifying, *, host: str = "127.0.0.1", port: int | None = None, limits: Limits | None = None
 ) -> Iterator[str]:
-    """Serve the page for the pipeline `classify` and yield its address. Leaving deletes all that was uploaded."""
+    """Serve the page for a pipeline or a `Classifier`, and yield its address. Leaving deletes all that was uploaded."""
     limits = limits or Limits()
+    guard = Middleware(OwnSiteOnly, hosts=() if host in LOOPBACK_NAMES else ["*"])
     # Gradio's own themes fetch their fonts from Google.
     theme = gr.themes.Base(
         primary_hue="blue",
@@ -31,7 +34,7 @@ def serving(
         font_mono=[gr.themes.Font(name) for name in ("ui-monospace", "Consolas", "Liberation Mono", "monospace")],
     ).set(button_primary_background_fill="*primary_600", block_info_text_color="*neutral_500")
     with _own_cache() as cache:
-        page = build_page(Actions(classify, limits, cache))
+        page = build_page(Actions(classifier_of(classify, "serving"), limits, cache))
         try:
             # Each of these has an environment variable that would otherwise decide.
             _, address, _ = page.launch(
@@ -44,7 +47,7 @@ def serving(
                 run_history=False,
                 max_file_size=limits.upload_bytes,
                 state_session_capacity=200,
-                app_kwargs={"middleware": [Middleware(_without_relay)]},
+                app_kwargs={"middleware": [guard, Middleware(_without_relay)]},
                 theme=theme,
                 css_paths=Path(__file__).with_name("page.css"),
                 head=f"<script>{Path(__file__).with_name('page.js').read_text(encoding='utf-8')}</script>",

@@ -1,7 +1,7 @@
-"""Running a pipeline over a whole file: in chunks, resumably, and on several processes."""
+"""Running a classifier over a whole file: in chunks, resumably, again on a later version, and on several processes."""
 
 from .chunks import classify_in_chunks, serve
-from .job import Job, Summary, label_file, open_job
-from .team import Team, launched_team
+from .job import Job, open_job
+from .processes import Processes, launched_processes
 
-__all__ = ["Job", "Summary", "Team", "classify_in_chunks", "label_file", "launched_team", "open_job", "serve"]
+__all__ = ["Job", "Processes", "classify_in_chunks", "launched_processes", "open_job", "serve"]

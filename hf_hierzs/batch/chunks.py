@@ -1,22 +1,23 @@
-"""Handing a pipeline its texts a chunk at a time, so that memory stays flat and one text cannot end the job."""
+"""Handing a classifier its texts a chunk at a time, so that memory stays flat and a kill loses little."""
 
 from collections.abc import Iterable, Iterator
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from ..data.choosers import ChooserError
-from ..data.output_columns import expected_cells
-from .team import Team
+from ..data.output_columns import Result, classify_rows
+from .processes import Processes
+
+if TYPE_CHECKING:
+    from ..classifier import Classifier
 
 FIRST_ROWS = 16
 MAX_ROWS = 1000
+_MAX_ROWS_WITH_RESULTS = 10_000
 _MAX_CHARACTERS = 4_000_000
 _MAX_SCORES = 500_000
 _SECONDS = 10  # about the most work that a kill should lose
 # A judge takes as long for one request as for several side by side, and an LLM keeps its answers through a kill.
 _JUDGED_ROWS = 320
-
-Result = dict[str, Any]
 
 
 class RestrictedText(NamedTuple):
@@ -26,72 +27,62 @@ class RestrictedText(NamedTuple):
     within: list[str]
 
 
-Input = str | RestrictedText
+# A row that has its result already stands for itself.
+Input = str | RestrictedText | Result
 
 
-def classify_in_chunks(classify: Any, texts: Iterable[Input], team: Team | None = None) -> Iterator[list[Result]]:
-    """Yield the results of `texts` in order, a chunk at a time. A text that fails gets no labels and an `error`.
+def classify_in_chunks(
+    classifier: "Classifier", inputs: Iterable[Input], processes: Processes | None = None
+) -> Iterator[list[Result]]:
+    """Yield the results of `inputs` in order, a chunk at a time. A text that fails gets no labels and an `error`.
 
-    Chunks grow to `MAX_ROWS` a process unless rows are slow or large. The rest of `team` must be in `serve`.
+    Chunks grow to `MAX_ROWS` texts a process unless rows are slow or large. The other `processes` must be in `serve`.
     """
-    team = team or Team()
-    if team.size > 1:
-        fingerprint = team.scatter([classify.fingerprint] * team.size)
-        if set(team.gather(fingerprint)) != {fingerprint}:
-            raise ValueError("The processes have different models, taxonomies or options. Start them all the same way.")
-    source, size = iter(texts), FIRST_ROWS
-    while chunk := _take(source, size * team.size, _MAX_CHARACTERS * team.size):
+    processes = processes or Processes()
+    count = processes.size
+    if count > 1 and len(set(processes.gather(classifier.fingerprint))) > 1:
+        raise ValueError("The processes have different models, taxonomies or options. Start them all the same way.")
+    source, size = iter(inputs), FIRST_ROWS
+    while chunk := _take(source, size * count, _MAX_CHARACTERS * count):
         started = monotonic()
+        texts = [item for item in chunk if not isinstance(item, dict)]
         # Dealt like cards, the shares take about equally long even if the file is sorted by length.
-        mine = team.scatter([chunk[rank :: team.size] for rank in range(team.size)])
-        shares = team.gather(_classify(classify, mine))
-        results = [shares[i % team.size][i // team.size] for i in range(len(chunk))]
-        in_time = int(len(chunk) / team.size * _SECONDS / max(monotonic() - started, 1e-6))
-        if any("judged" in result for result in results):
-            in_time = max(in_time, _JUDGED_ROWS)
-        in_memory = _MAX_SCORES // max(1, *(len(result.get("all_scores", ())) for result in results))
-        size = max(1, min(size * 8, MAX_ROWS, in_time, in_memory))
+        shares = processes.gather(_classify(classifier, processes.scatter([texts[i::count] for i in range(count)])))
+        computed = (shares[i % count][i // count] for i in range(len(texts)))
+        results = [item if isinstance(item, dict) else next(computed) for item in chunk]
+        if texts:
+            in_time = int(len(texts) / count * _SECONDS / max(monotonic() - started, 1e-6))
+            if any("judged" in result for result in results):
+                in_time = max(in_time, _JUDGED_ROWS)
+            in_memory = _MAX_SCORES // max(1, *(len(result.get("all_scores", ())) for result in results))
+            size = max(1, min(size * 8, MAX_ROWS, in_time, in_memory))
         yield results
-    team.scatter([None] * team.size)
+    processes.scatter([None] * count)
 
 
-def serve(classify: Any, team: Team) -> None:
-    """Classify what the leader sends until it has no more."""
-    if team.scatter() != classify.fingerprint:
-        classify = classify._as_format_1()  # the leader may be finishing a job that was begun so
-    team.gather(classify.fingerprint)
-    while (texts := team.scatter()) is not None:
-        team.gather(_classify(classify, texts))
+def serve(classifier: "Classifier", processes: Processes) -> None:
+    """Classify what the first process sends until it has no more."""
+    processes.gather(classifier.fingerprint)
+    while (texts := processes.scatter()) is not None:
+        processes.gather(_classify(classifier, texts))
 
 
-def _take(source: Iterator[Input], rows: int, characters: int) -> list[Input]:
+def _take(source: Iterator[Input], texts: int, characters: int) -> list[Input]:
     chunk = []
-    for text in source:
-        chunk.append(text)
-        characters -= len(text if isinstance(text, str) else text.text)
-        if len(chunk) == rows or characters <= 0:
+    with_results, scores = 0, 0
+    for item in source:
+        chunk.append(item)
+        if isinstance(item, dict):
+            with_results += 1
+            scores += len(item.get("all_scores", ()))
+        else:
+            texts -= 1
+            characters -= len(item if isinstance(item, str) else item.text)
+        if not texts or characters <= 0 or with_results == _MAX_ROWS_WITH_RESULTS or scores > _MAX_SCORES:
             break
     return chunk
 
 
-def _call(classify: Any, texts: list[Input]) -> list[Result]:
-    if all(isinstance(text, str) for text in texts):
-        return classify(texts)
-    pairs = [RestrictedText(text, []) if isinstance(text, str) else text for text in texts]
-    return classify([pair.text for pair in pairs], within=[pair.within for pair in pairs])
-
-
-def _classify(classify: Any, texts: list[Input]) -> list[Result]:
-    """Classify `texts`; if that fails, halve them until the texts at fault stand alone."""
-    if not texts:
-        return []
-    try:
-        return [{key: value for key, value in result.items() if key != "sequence"} for result in _call(classify, texts)]
-    except ChooserError:
-        raise
-    except Exception as error:
-        reason = f"the model failed on this text ({type(error).__name__}: {' '.join(str(error).split())[:200]})"
-    expected_cells(classify)  # if the pipeline itself has broken, end the job rather than blame every row
-    if len(texts) == 1:
-        return [{"labels": [], "scores": [], "paths": [], "error": reason}]
-    return _classify(classify, texts[: len(texts) // 2]) + _classify(classify, texts[len(texts) // 2 :])
+def _classify(classifier: "Classifier", items: list[str | RestrictedText]) -> list[Result]:
+    texts = [item if isinstance(item, str) else item.text for item in items]
+    return classify_rows(classifier, texts, [[] if isinstance(item, str) else item.within for item in items])

@@ -1,41 +1,51 @@
 """Labelling one file, from checking it to writing the output."""
 
-import hashlib
+from __future__ import annotations
+
 import shutil
 import sys
 import tempfile
 import warnings
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from itertools import islice, repeat
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from ..data.columns import Names, as_names, find_text_columns, text_of
-from ..data.output_columns import ERROR, OutputColumns, added_cells, expected_cells
+from ..data.output_columns import ERROR, Columns, OutputColumns, Result, added_columns, as_first_written, expected_cells
 from ..data.restrictions import read_restrictions
 from ..files import Table, read_table, write_table
 from ..files.atomic import StrPath, check_writable, remove_leftovers
 from ..files.names import find_column
+from ..files.outputs import check_output, content_hash
 from ..files.progress import slow_step
 from ..files.rows import TableRow
 from ..files.writing import check_xlsx_row, output_format, write_text_table
-from .chunks import RestrictedText, classify_in_chunks
-from .journal import Journal, open_journal
-from .team import Team
+from ..tables import taxonomy_of
+from .chunks import Input, RestrictedText, classify_in_chunks
+from .journal import Journal
+from .looks import looks_of
+from .processes import Processes
+from .rerun import Earlier, Rerun, with_status
+
+if TYPE_CHECKING:
+    from ..classifier import Classifier
 
 # Called with the rows done and the rows in all: once before the first chunk, then after each.
 Progress = Callable[[int, int], object]
-MODEL = "model or one of its options"
+_MODEL = "model or an option"
+_READING = "way of reading the input"
 
 
 @dataclass
 class Summary:
-    """Counts of a job's rows: all, taken from an earlier run, given no label, cut short, and bad or failed.
+    """Counts of a job's rows: all, resumed from a partial output, given no label, cut short, and bad or failed.
 
-    `problems` describes the first few failures. Of the rows sent to a judge, it decided the `judged` ones.
+    `problems` describes the first few failures. Of the rows sent to a judge, it decided the `judged` ones. `statuses`
+    are those of a rerun, and `keys` the added columns that occur.
     """
 
     rows: int = 0
@@ -47,103 +57,75 @@ class Summary:
     problems: list[str] = field(default_factory=list)
     judged: int = 0
     undecided: int = 0
+    statuses: Counter[str] = field(default_factory=Counter)
+    keys: set[str] = field(default_factory=set)
 
-    def count(self, cells: dict[str, Any]) -> None:
-        self.rows += 1
-        self.truncated += bool(cells.get("truncated"))
-        self.judged += cells.get("judged") is True
-        self.undecided += cells.get("judged") is False
-        if ERROR in cells:
-            self.failed += 1
-            self.problems = [*self.problems, cells[ERROR]][:10]
-        else:
-            self.unlabeled += not cells["predicted_labels"]
-            self.needs_review += bool(cells.get("needs_review"))
+    def count(self, columns: Columns) -> None:
+        errors = list(filter(None, columns.get(ERROR, ())))
+        self.rows += len(columns["predicted_id"])
+        self.failed += len(errors)
+        self.problems = [*self.problems, *errors][:10]
+        self.unlabeled += columns["predicted_labels"].count([]) - len(errors)
+        self.truncated += columns.get("truncated", []).count(True)
+        self.needs_review += columns.get("needs_review", []).count(True)
+        self.judged += columns.get("judged", []).count(True)
+        self.undecided += columns.get("judged", []).count(False)
+        self.statuses.update(columns.get("status", ()))
+        self.keys.update(columns)
 
 
+class Chunk(NamedTuple):
+    rows: list[TableRow]
+    results: list[Result]
+    columns: Columns
+
+
+@dataclass
 class Job:
-    """A checked input and output that wait for a pipeline. `open_job` makes one."""
+    """A checked input and output that wait for a classifier. `open_job` makes one.
 
-    def __init__(
-        self, path: Path, table: Table, text_columns: list[str], format: str | None, within_column: str | None
-    ) -> None:
-        self._within_column = within_column
-        self.table, self.text_columns, self.summary = table, text_columns, Summary()
-        self._path, self._format, self._digest = path, format, _digest(path)
-        self.num_rows = 0
-        for row in slow_step(f"Checking {table.name}", "rows", table.rows()):
-            self.num_rows += 1
-            if format == "xlsx":
-                check_xlsx_row(self.num_rows, row.values, f"{table.name}, {row.place}")
-        self._saving: tuple[Path, Journal, bool] | None = None
-        self._identity: dict[str, Any] = {"input": self._digest}
+    `identity` has all that a partial output must share with this job, each under its name in a refusal.
+    `within_rename` leads the labels of `within_column` to the taxonomy's, in place of the classifier's `rename`.
+    """
 
-    def _save_to(self, output: Path, journal: Journal, resume: bool, reading: dict[str, Any]) -> None:
-        self._saving = output, journal, resume
-        self._identity["way of reading the input"] = [reading, self.text_columns, self.table.columns, self.num_rows]
-        if self._within_column is not None:
-            self._identity["way of reading the input"].append(self._within_column)
-        if resume and journal.job is None:
-            warnings.warn(f"There is no {journal.path} to resume, so this run starts at the first row.", stacklevel=2)
-        self._continues(journal, resume)
+    path: Path
+    table: Table
+    num_rows: int
+    text_columns: list[str]
+    within_column: str | None
+    reading: dict[str, Any]
+    identity: dict[str, Any]
+    rerun: Rerun | None
+    output: Path | None = None
+    journal: Journal | None = None
+    resume: bool = False
+    within_rename: tuple[tuple[str, str], ...] = ()
+    processes: Processes = field(default_factory=Processes)
+    summary: Summary = field(default_factory=Summary)
 
-    def _continues(self, journal: Journal, resume: bool, identity: dict[str, Any] | None = None) -> bool:
-        """Say whether the saved rows belong to this job, as far as it is known; refuse to `resume` another's."""
-        if journal.job is None:
-            return False
-        parts = (identity or self._identity).items()
-        changed = next((part for part, value in parts if journal.job.get(part) != value), None)
-        if changed and resume:
-            raise ValueError(
-                f"Cannot resume: the {changed} has changed since {journal.path} was begun. "
-                "Put it back as it was, or run without --resume to start again."
-            )
-        return changed is None
-
-    def _as_begun(self, classify: Any, journal: Journal) -> Any:
-        """Return the pipeline to go on with. A job begun under format 1's defaults is finished under them."""
-        # Format 1 did not note the precision.
-        if journal.job is None or "precision" in journal.job or journal.job.get(MODEL) == self._identity[MODEL]:
-            return classify
-        earlier = classify._as_format_1()
-        if not self._continues(journal, resume=False, identity=self._identity | {MODEL: earlier.fingerprint}):
-            return classify
-        self._identity[MODEL] = earlier.fingerprint
-        return earlier
-
-    def run(self, classify: Any, *, team: Team | None = None, progress: Progress | None = None) -> Summary:
+    def run(self, classifier: Classifier, progress: Progress = lambda done, total: None) -> Summary:
         """Label every row and write the output file."""
-        if self._saving is None:
+        if self.output is None or (journal := self.journal) is None:
             raise ValueError("This job was opened without an output file. Use `stream` or `results`.")
-        output, journal, resume = self._saving
-        keys = expected_cells(classify)
-        self._identity["taxonomy"] = classify.taxonomy.fingerprint
-        self._identity[MODEL] = classify.fingerprint
-        classify = self._as_begun(classify, journal)
-        precision = classify.precision
-        if self._continues(journal, resume):
-            _warn_of_other_precision(journal, precision)
-        else:
-            if journal.num_rows:
-                warnings.warn(f"Starting again: {journal.path} was left by a different job.", stacklevel=2)
-            journal.restart(self._identity | {"precision": precision})
-        remove_leftovers(output)
+        if self.resume and journal.job is not None and _MODEL not in journal.job:
+            self._read_as_begun(*journal.job[_READING][1:4])
+        keys = self._prepare(classifier)
+        self._begin(classifier, journal)
+        remove_leftovers(self.output)
         self.summary = Summary(resumed=journal.num_rows)
-        for cells in journal:
-            self.summary.count(cells)
+        for columns in journal:
+            self.summary.count(columns)
+        format = output_format(self.output)
         try:
-            for chunk in self._chunks(classify, team, progress):
-                journal.append([cells for _, cells in chunk])
-            if _digest(self._path) != self._digest:
+            for chunk in self._chunks(classifier, progress):
+                for i, row in enumerate(chunk.rows if format == "xlsx" else ()):
+                    cells = {key: column[i] for key, column in chunk.columns.items()}
+                    check_xlsx_row(1, cells, f"The result for {row.place}")
+                journal.append(chunk.columns)
+            if content_hash(self.path) != self.identity["input"]:
                 journal.discard()
                 raise ValueError(f"{self.table.name} changed while it was being labelled. Run the job again.")
-            output_columns = OutputColumns(
-                self.table, keys | {ERROR} if self.summary.failed else keys, str(self._format)
-            )
-            rows = (
-                output_columns.row(row.values, cells) for row, cells in zip(self.table.rows(), journal, strict=True)
-            )
-            write_table(output, output_columns.names, rows, types=output_columns.types)
+            self._write(self.output, OutputColumns(self.table, keys | self.summary.keys, format), journal)
         except BaseException as error:
             if journal.num_rows:
                 error.add_note(f"({journal.num_rows:,} rows are saved in {journal.path}; --resume goes on from there.)")
@@ -151,68 +133,136 @@ class Job:
         journal.discard()
         return self.summary
 
-    def stream(
-        self, classify: Any, stream: IO[str], format: str, *, team: Team | None = None, progress: Progress | None = None
-    ) -> Summary:
+    def _read_as_begun(self, text_columns: list[str], columns: list[str], num_rows: int) -> None:
+        """Line the input up with the rows of an earlier release, which may have found the header further down."""
+        self.text_columns = self.text_columns or text_columns
+        table, above = self.table, self.num_rows - num_rows
+        if above <= 0 or len(columns) != len(table.columns):
+            return
+
+        def rows() -> Iterator[TableRow]:
+            for row in islice(table.rows(), above, None):
+                yield row._replace(values=dict(zip(columns, row.values.values(), strict=True)))
+
+        self.table, self.num_rows = replace(table, columns=columns, rows=rows), num_rows
+        warnings.warn(
+            f"This job took row {above} of {table.name} for its header, so the output starts below it. To label "
+            "every row, run it without --resume.",
+            stacklevel=3,
+        )
+
+    def _write(self, path: Path, output: OutputColumns, journal: Journal) -> None:
+        def rows() -> Iterator[dict[str, Any]]:
+            values = (row.values for row in self.table.rows())
+            for columns in journal:
+                yield from output.rows(list(islice(values, len(columns["predicted_id"]))), columns)
+
+        # Corrections are a person's work, so a file that carries them is never replaced.
+        writer = None if self.summary.statuses["corrected"] else "classify"
+        looks = looks_of(self.table) if output_format(path) == "xlsx" else None
+        write_table(path, output.names, rows(), types=output.types, looks=looks, writer=writer)
+
+    def stream(self, classifier: Classifier, stream: IO[str], format: str, progress: Progress) -> Summary:
         """Label every row and write `csv`, `tsv`, `jsonl` or `json` to `stream` as the chunks are done."""
-        # The header goes out before any row can fail, so it always has a place for errors.
-        output_columns = OutputColumns(self.table, {*expected_cells(classify), ERROR}, format)
+        # The header goes out first, so it has a place for whatever a row may come to need.
+        keys = self._prepare(classifier) | {ERROR} | ({"language"} if classifier.settings.routes_languages else set())
+        output = OutputColumns(self.table, keys, format)
 
         def rows() -> Iterator[dict[str, Any]]:
-            for chunk in self._chunks(classify, team, progress):
-                yield from (output_columns.row(row.values, cells) for row, cells in chunk)
+            for chunk in self._chunks(classifier, progress):
+                yield from output.rows([row.values for row in chunk.rows], chunk.columns)
                 stream.flush()
 
-        write_text_table(stream, format, output_columns.names, rows())
+        write_text_table(stream, format, output.names, rows())
         return self.summary
 
-    def results(
-        self, classify: Any, *, team: Team | None = None, progress: Progress | None = None
-    ) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Yield each row's text and the pipeline's result, which has an `error` if the row is bad."""
-        for chunk in self._classified(classify, team, progress):
-            yield from ((text_of(row.values, self.text_columns), result) for row, result, _ in chunk)
+    def results(self, classifier: Classifier, progress: Progress) -> Iterator[tuple[str, Result]]:
+        """Yield each row's text and its result, which has an `error` if the row is bad."""
+        self._prepare(classifier)
+        for chunk in self._chunks(classifier, progress):
+            yield from zip((text_of(row.values, self.text_columns) for row in chunk.rows), chunk.results, strict=True)
 
-    def _chunks(
-        self, classify: Any, team: Team | None, progress: Progress | None
-    ) -> Iterator[list[tuple[TableRow, dict[str, Any]]]]:
-        return ([(row, cells) for row, _, cells in chunk] for chunk in self._classified(classify, team, progress))
+    def _prepare(self, classifier: Classifier) -> set[str]:
+        """Check what could not be checked without the model, and return the cells that every row will get."""
+        self.text_columns = find_text_columns(self.table, self.text_columns, fields=classifier.settings.fields)
+        keys = expected_cells(classifier)
+        deque(self._restrictions(classifier), maxlen=0)  # an unknown label is refused before any row is labelled
+        if self.rerun is None:
+            return keys
+        deciding = [*self.text_columns, *as_names(self.within_column)]
+        self.rerun.load(taxonomy_of(classifier), classifier.settings.rename, deciding)
+        return keys | {"previous_id", "status"}
 
-    def _classified(
-        self, classify: Any, team: Team | None, progress: Progress | None
-    ) -> Iterator[list[tuple[TableRow, dict[str, Any], dict[str, Any]]]]:
-        """Yield chunks of the rows not yet counted, each with its result and added cells."""
-        waiting: deque[TableRow] = deque()
+    def _begin(self, classifier: Classifier, journal: Journal) -> None:
+        """Go on from the saved rows if they are this job's, and else start again."""
+        reading = [self.reading, self.text_columns, self.table.columns, self.num_rows, *as_names(self.within_column)]
+        self.identity |= {_READING: reading, "taxonomy": taxonomy_of(classifier).fingerprint}
+        self.identity["correspondence"] = [list(pair) for pair in self.within_rename] or None
+        saved = journal.job or {}
+        if saved and self.resume and _MODEL not in saved and self.is_continued():
+            message = f"An earlier release began {journal.path}, and its model cannot be compared with this one."
+            warnings.warn(f"{message} The first {journal.num_rows:,} rows keep their labels.", stacklevel=3)
+            return
+        self.identity[_MODEL] = classifier.fingerprint
+        if not self.is_continued():
+            journal.restart(self.identity | {"precision": classifier.precision})
+        elif saved["precision"] != classifier.precision:
+            warnings.warn(
+                f"The first {journal.num_rows:,} rows were computed in {saved['precision']}, and this machine computes "
+                f"in {classifier.precision}, so a label near the cut may fall differently. To avoid that, delete "
+                f"{journal.path} and start again.",
+                stacklevel=3,
+            )
 
-        def restrictions() -> Iterator[list[str]]:
-            if self._within_column is None:
-                return repeat([], self.num_rows)
-            return read_restrictions(self.table, self._within_column, classify.taxonomy)
+    def is_continued(self) -> bool:
+        """Say whether the saved rows belong to this job, as far as it is known; refuse to `resume` another's."""
+        if self.journal is None or self.journal.job is None:
+            return False
+        changed = [part for part, value in self.identity.items() if self.journal.job.get(part) != value]
+        if changed and self.resume:
+            raise ValueError(
+                f"Cannot resume: the {changed[0]} has changed since {self.journal.path} was begun. "
+                "Put it back as it was, or run without --resume to start again."
+            )
+        return not changed
 
-        def texts() -> Iterator[str | RestrictedText]:
-            for row, within in islice(zip(self.table.rows(), restrictions(), strict=False), self.summary.rows, None):
+    def _restrictions(self, classifier: Classifier) -> Iterator[list[str]]:
+        if self.within_column is None:
+            return repeat([], self.num_rows)
+        rename = self.within_rename or classifier.settings.rename
+        return read_restrictions(self.table, self.within_column, taxonomy_of(classifier), rename)
+
+    def _chunks(self, classifier: Classifier, progress: Progress) -> Iterator[Chunk]:
+        """Label and count the rows that are not yet counted."""
+        waiting: list[TableRow] = []
+        earlier: list[Earlier | None] = []
+
+        def inputs() -> Iterator[Input]:
+            restricted = zip(self.table.rows(), self._restrictions(classifier), strict=False)
+            for row, within in islice(restricted, self.summary.rows, None):
                 waiting.append(row)
-                text = "" if row.problem else text_of(row.values, self.text_columns)
-                yield RestrictedText(text, within) if within else text
+                found = None if self.rerun is None else self.rerun.find(row)
+                earlier.append(found)
+                if found and found.result:
+                    yield found.result
+                else:
+                    text = "" if row.problem else text_of(row.values, self.text_columns)
+                    yield RestrictedText(text, within) if within else text
 
-        for _ in restrictions():  # an unknown label is refused before the first row is labelled
-            pass
-
-        report = progress or (lambda done, total: None)
-        report(self.summary.rows, self.num_rows)
-        for results in classify_in_chunks(classify, texts(), team):
-            chunk = []
-            for result in results:
-                row = waiting.popleft()
-                if problem := row.problem or result.get("error"):
+        progress(self.summary.rows, self.num_rows)
+        for results in classify_in_chunks(classifier, inputs(), self.processes):
+            for row, result in zip(waiting, results, strict=True):
+                if not result["labels"] and (problem := row.problem or result.get("error")):
                     result["error"] = f"{row.place}: {problem}"
-                cells = added_cells(result)
-                self.summary.count(cells)
-                if self._format == "xlsx":
-                    check_xlsx_row(self.summary.rows, cells, f"The result for {row.place}")
-                chunk.append((row, result, cells))
+                    result.pop("needs_review", None)
+            if self.rerun is not None:
+                results = list(map(with_status, results, earlier))
+            chunk = Chunk(waiting.copy(), results, added_columns(results))
+            waiting.clear()
+            earlier.clear()
+            self.summary.count(chunk.columns)
             yield chunk
-            report(self.summary.rows, self.num_rows)
+            progress(self.summary.rows, self.num_rows)
 
 
 @contextmanager
@@ -223,59 +273,55 @@ def open_job(
     resume: bool = False,
     text_columns: Names = None,
     within_column: str | None = None,
+    previous: StrPath | None = None,
+    key: str | None = None,
+    relabel: bool = False,
     sheet: str | int | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
 ) -> Iterator[Job]:
     """Read all of `input` (a path, `-` or a binary stream) and check `output`, so that mistakes show before slow work.
 
-    Rows that an earlier run of the same job saved are not labelled again. Those of a different job are dropped, unless
-    `resume` is set, which makes that a ValueError.
+    Rows that an interrupted run of the same job saved are not labelled again. Those of a different job are set aside,
+    unless `resume` is set, which makes that a ValueError. `previous`, `key` and `relabel` are those of `Rerun`.
     """
     if resume and output is None:
         raise ValueError("--resume needs --output, the file that the interrupted run was writing.")
+    if previous is None and (key or relabel):
+        raise ValueError("--key and --relabel need --previous, the output of an earlier run.")
     format = None if output is None else output_format(output)
     with ExitStack() as stack:
         path, name = _rereadable(input, stack)
         if output is not None:
             check_writable(output)
-            if Path(output).exists() and path.exists() and path.samefile(output):
-                raise ValueError(f"The output {output} is the input. Give it a name of its own.")
+            check_output(output, "classify", [path])
         reading: dict[str, Any] = {"sheet": sheet, "encoding": encoding, "delimiter": delimiter}
-        table = read_table(path, expected=as_names(text_columns), name=name, **reading)
-        job = Job(
-            path,
-            table,
-            find_text_columns(table, text_columns),
-            format,
-            within_column and find_column(within_column, table.columns, table.name),
-        )
+        table = as_first_written(read_table(path, expected=as_names(text_columns), name=name, **reading))
+        names = find_text_columns(table, text_columns) if text_columns else []
+        within_column = within_column and find_column(within_column, table.columns, table.name)
+        identity: dict[str, Any] = {"input": content_hash(path), "previous output or its use": None}
+        rerun = None
+        if previous is not None:
+            earlier_path, earlier_name = _rereadable(previous, stack)
+            earlier = read_table(earlier_path, expected=["predicted_id"], name=earlier_name)
+            rerun = stack.enter_context(closing(Rerun(table, earlier, key, relabel)))
+            identity["previous output or its use"] = [content_hash(earlier_path), key, relabel]
+        job = Job(path, table, _checked_count(table, format), names, within_column, reading, identity, rerun)
         if output is not None:
-            job._save_to(Path(output), stack.enter_context(open_journal(Path(output))), resume, reading)
+            job.output, job.resume = Path(output), resume
+            job.journal = journal = stack.enter_context(closing(Journal(job.output)))
+            if not job.is_continued() and resume:
+                warnings.warn(f"There is no {journal.path} to resume, so this run starts at row 1.", stacklevel=3)
         yield job
 
 
-def label_file(
-    classify: Any, input: StrPath | IO[bytes], output: StrPath, *, progress: Progress | None = None, **options: Any
-) -> Summary:
-    """Write `input`'s rows with their predictions to `output`. `options` are the keywords of `open_job`.
-
-    `classify` is a pipeline that has its taxonomy. A failure leaves an existing `output` as it was, and the rows done
-    so far in `<output>.partial`.
-    """
-    with open_job(input, output, **options) as job:
-        return job.run(classify, progress=progress)
-
-
-def _warn_of_other_precision(journal: Journal, precision: str) -> None:
-    begun_in = (journal.job or {}).get("precision")
-    if begun_in and begun_in != precision:
-        warnings.warn(
-            f"The first {journal.num_rows:,} rows were computed in {begun_in}, and this machine computes in "
-            f"{precision}, so a label near the cut may fall differently. To avoid that, delete {journal.path} and "
-            "start again.",
-            stacklevel=3,
-        )
+def _checked_count(table: Table, format: str | None) -> int:
+    """Return the number of rows, and refuse those that the output's `format` could not hold."""
+    count = 0
+    for count, row in enumerate(slow_step(f"Checking {table.name}", "rows", table.rows()), 1):
+        if format == "xlsx":
+            check_xlsx_row(count, row.values, f"{table.name}, {row.place}")
+    return count
 
 
 def _rereadable(input: Any, stack: ExitStack) -> tuple[Path, str]:
@@ -287,8 +333,3 @@ def _rereadable(input: Any, stack: ExitStack) -> tuple[Path, str]:
     with open(copy, "wb") as file, nullcontext(input) if is_stream else open(input, "rb") as stream:
         shutil.copyfileobj(sys.stdin.buffer if stream == "-" else stream, file)
     return copy, "the input" if is_stream else str(input)
-
-
-def _digest(path: Path) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

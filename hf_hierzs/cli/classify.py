@@ -7,23 +7,26 @@ import sys
 import warnings
 from collections import deque
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ..batch import Job, Summary, Team, launched_team, open_job, serve
+from ..batch import Job, launched_processes, open_job, serve
+from ..batch.rerun import STATUSES
+from ..data.columns import find_text_columns
+from ..data.correspondence import read_correspondence
+from ..data.output_columns import added_cells
 from ..files.cells import to_json
 from ..taxonomy import SEPARATOR
 from . import llms, options
-from .progress import counted, cut_texts_warning, progress_bar
+from .progress import counted, progress_bar, warn_of_cut_texts
+
+if TYPE_CHECKING:
+    from ..classifier import Classifier
+
+LARGE_FILE = 10_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "input",
-        nargs="?",
-        metavar="INPUT",
-        help="CSV, TSV, JSON, JSON Lines, Parquet, xlsx or one text a line; - for standard input",
-    )
+    parser.add_argument("input", nargs="?", metavar="INPUT", help="a table or one text a line; - for standard input")
     parser.add_argument("--text", action="append", help="a text to label in place of a file (repeatable)")
     parser.add_argument("--output", "-o", metavar="FILE", help="its suffix picks the format (default: standard output)")
     parser.add_argument(
@@ -33,8 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--resume", action="store_true", help="finish an interrupted run; refuse if anything changed")
     parser.add_argument("--within-column", metavar="NAME", help="a column with the labels that each row keeps to")
+    again = parser.add_argument_group("running a job again")
+    again.add_argument("--previous", metavar="FILE", help="an earlier output: unchanged rows keep their label from it")
+    again.add_argument("--key", metavar="COLUMN", help="the column that identifies a row (default: its text)")
+    again.add_argument("--relabel", action="store_true", help="label all rows anew, except the corrected ones")
     llms.add_dry_run(parser)
-    options.add_taxonomy_arguments(parser)
     options.add_pipeline_arguments(parser)
     options.add_file_arguments(parser, labels=False)
 
@@ -45,47 +51,55 @@ def run(args: argparse.Namespace) -> None:
     output = None if args.output == "-" else args.output
     if output is not None and args.format:
         raise ValueError("--format is for standard output. The suffix of --output picks a file's format.")
-    if output is not None and args.taxonomy and Path(output).resolve() == Path(args.taxonomy).resolve():
-        raise ValueError(f"The output {output} is the taxonomy. Give it a name of its own.")
     if args.within_column and (args.within or args.text):
         raise ValueError("--within-column names a column of the input file, and takes the place of --within.")
     taxonomy = options.load_taxonomy(args)
     source: Any = args.input
-    reading = {name: getattr(args, name) for name in ("sheet", "encoding", "delimiter")}
-    reading |= {"text_columns": args.text_column, "within_column": args.within_column}
+    reading = options.format_options(args) | {"text_columns": args.text_column, "within_column": args.within_column}
     if args.text is not None:
         source, reading = io.BytesIO(to_json([{"text": text} for text in args.text]).encode(errors="replace")), {}
-    with launched_team() as team:
-        if team.rank:
-            serve(options.build_pipeline(args, taxonomy), team)
+    reading |= {name: getattr(args, name) for name in ("previous", "key", "relabel")}
+    crosswalk = None
+    if args.within_column and taxonomy is None:  # the model keeps its own labels, so only the column's can be meant
+        crosswalk, args.rename = args.rename, None
+    with launched_processes() as processes:
+        if processes.rank:
+            serve(options.load_classifier(args, taxonomy), processes)
             return
         if args.dry_run:
-            with open_job(source, None, **reading) as job, progress_bar() as progress:
-                deque(job.results(options.build_pipeline(args, taxonomy), team=team, progress=progress), maxlen=0)
-            return
+            output, args.resume = None, False
         with open_job(source, output, resume=args.resume, **reading) as job:
-            summary = _label(args, job, options.build_pipeline(args, taxonomy), team, output)
-    if args.text is None or output is not None:
-        print(_closing_line(summary, team, output), file=sys.stderr)
-    if summary.truncated:
-        warnings.warn(cut_texts_warning(summary.truncated), stacklevel=1)
-    for problem in summary.problems:
+            if args.model is None:  # only a fitted model could settle which columns are the texts
+                find_text_columns(job.table, job.text_columns)
+            job.processes = processes
+            classifier = options.load_classifier(args, taxonomy)
+            if crosswalk is not None:
+                job.within_rename = read_correspondence(crosswalk, new=classifier.taxonomy)
+            _label(args, job, classifier)
+    if not args.dry_run and (args.text is None or output is not None):
+        print(_closing_line(job, classifier), file=sys.stderr)
+    warn_of_cut_texts(job.summary.truncated)
+    for problem in job.summary.problems:
         warnings.warn(f"{job.table.name}, {problem}.", stacklevel=1)
 
 
-def _label(args: argparse.Namespace, job: Job, classify: Any, team: Team, output: str | None) -> Summary:
-    format = args.format or ("paths" if args.text is not None or sys.stdout.isatty() else job.table.format)
+def _label(args: argparse.Namespace, job: Job, classifier: "Classifier") -> None:
+    is_terminal = sys.stdout.isatty()
+    usual = job.table.format if job.table.format in ("csv", "tsv") else "jsonl"
+    format = args.format or ("paths" if args.text is not None or is_terminal else usual)
+    prints_results = job.output is None and not args.dry_run
+    if prints_results and not is_terminal and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
     # On a terminal the results themselves show progress, and a bar would be mixed in with them.
-    with progress_bar(shown=args.text is None and (output is not None or not sys.stdout.isatty())) as progress:
-        if output is not None:
-            return job.run(classify, team=team, progress=progress)
-        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
-            sys.stdout.reconfigure(encoding="utf-8", newline="")
-        if format == "paths":
-            _print_paths(job.results(classify, team=team, progress=progress), with_texts=job.num_rows > 1)
-            return job.summary
-        format = args.format or (format if format in ("csv", "tsv") else "jsonl")
-        return job.stream(classify, sys.stdout, format, team=team, progress=progress)
+    with progress_bar(shown=args.text is None and not (prints_results and is_terminal)) as progress:
+        if job.output is not None:
+            job.run(classifier, progress)
+        elif args.dry_run:
+            deque(job.results(classifier, progress), maxlen=0)
+        elif format == "paths":
+            _print_paths(job.results(classifier, progress), with_texts=job.num_rows > 1)
+        else:
+            job.stream(classifier, sys.stdout, format, progress)
 
 
 def _print_paths(results: Iterable[tuple[str, dict[str, Any]]], with_texts: bool) -> None:
@@ -96,6 +110,8 @@ def _print_paths(results: Iterable[tuple[str, dict[str, Any]]], with_texts: bool
         lines = lines or [f"(not labelled: {result['error']})" if "error" in result else "(no label)"]
         if "reason" in result and "error" not in result:
             lines.append(f"reason: {result['reason']}")
+        cells = added_cells(result)
+        lines += [f"{key}: {cells[key]}" for key in ("language", "why", "status") if cells.get(key)]
         if suggestions := result.get("suggestions"):
             lines += ["suggestions:", *(f"  {_path_line(path)}" for path in suggestions)]
         if result.get("needs_review"):
@@ -115,7 +131,8 @@ def _path_line(path: dict[str, Any]) -> str:
     return f"{path['score']:.2f}  {SEPARATOR.join(path['names'])}"
 
 
-def _closing_line(summary: Summary, team: Team, output: str | None) -> str:
+def _closing_line(job: Job, classifier: "Classifier") -> str:
+    summary, processes, output = job.summary, job.processes, job.output
     counts = {
         "from an earlier run": summary.resumed,
         "with no label": summary.unlabeled,
@@ -124,7 +141,11 @@ def _closing_line(summary: Summary, team: Team, output: str | None) -> str:
         "that the judge left to the model (see judge_error)": summary.undecided,
         "bad (see predicted_error)": summary.failed,
     }
-    details = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
-    processes = f" on {team.size} processes" if team.size > 1 else ""
+    statuses = [f"{summary.statuses[status]:,} {status}" for status in STATUSES if summary.statuses]
+    details = ", ".join([*statuses, *(f"{count:,} {what}" for what, count in counts.items() if count)])
+    spread = f" on {processes.size} processes" if processes.size > 1 else ""
     place = f" into {output}" if output is not None else ""
-    return f"Labelled {counted(summary.rows, 'row')}{processes}{place}{': ' if details else ''}{details}."
+    line = f"Labelled {counted(summary.rows, 'row')}{spread}{place}{': ' if details else ''}{details}."
+    if summary.rows >= LARGE_FILE and classifier.matcher.student is None:
+        return f"{line} For files this large, `hierzs distill` makes a much faster model."
+    return line

@@ -10,7 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "name", metavar="NAME", help="reuters21578, 20newsgroups, wos, yelp, rcv1, ag-multi, or table for your own"
     )
-    parser.add_argument("--output", required=True, metavar="DIR", help="a new or empty folder, or an earlier build")
+    parser.add_argument("--output", required=True, metavar="DIR", help="the folder to build in")
     parser.add_argument("--source", metavar="PATH", help="your copy of the data (default: download it, if it is open)")
     parser.add_argument("--unseen", metavar="FILE", help="labels to hold out of training, one a line")
     parser.add_argument("--seed", type=int, default=0, help="for the random splits (default: 0)")
@@ -18,12 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--reviews-per-business", type=int, metavar="N", help="yelp: keep each business's first N")
     parser.add_argument("--push-to-hub", metavar="REPO", help="also upload the build to this dataset repository")
     visibility = parser.add_mutually_exclusive_group()
-    visibility.add_argument(
-        "--private",
-        action="store_const",
-        const=True,
-        help="push only to a private repository (the default for your own table and for licensed data)",
-    )
+    visibility.add_argument("--private", action="store_const", const=True, help="push only to a private repository")
     visibility.add_argument(
         "--public", dest="private", action="store_const", const=False, help="allow your own table to be published"
     )

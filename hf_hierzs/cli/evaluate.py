@@ -24,14 +24,16 @@ def run(args: argparse.Namespace) -> None:
     if (found := runs.load_run(args)) is None:
         return
     metrics = compute_metrics(
-        found.predictions,
+        found.predictions.labels,
         found.examples.labels or [],
         found.taxonomy,
         unseen=found.unseen,
-        suggestions=found.suggestions,
+        suggestions=found.predictions.suggestions,
         gold_labels_only=args.gold_labels_only,
         harmonic_macro_f1=args.harmonic_macro_f1,
     )
+    if found.misses_target:
+        metrics["coverage"] = 0.0
     if args.json:
         print(json.dumps(metrics))
         return

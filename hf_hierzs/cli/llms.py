@@ -4,7 +4,10 @@ import argparse
 import json
 import sys
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..llm import LLM
 
 # The argument of `LLM` that each flag sets.
 FLAGS = {
@@ -27,21 +30,21 @@ def add_llm_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--llm-batch-size", type=int, metavar="N", help="texts or labels in a request (default: 10)")
     group.add_argument("--llm-timeout", type=float, metavar="SECONDS", help="the wait for one reply (default: 300)")
     group.add_argument("--llm-cache", metavar="DIR", help="where answers are kept (default: the Hugging Face cache)")
-    group.add_argument("--llm-parameters", type=_json_object, metavar="JSON", help="more fields for each request")
+    group.add_argument("--llm-parameters", type=json_object, metavar="JSON", help="more fields for each request")
 
 
-def _json_object(text: str) -> dict[str, Any]:
+def json_object(text: str) -> dict[str, Any]:
     with suppress(ValueError):
         if isinstance(value := json.loads(text), dict):
             return value
-    raise argparse.ArgumentTypeError('must be a JSON object, such as {"max_tokens": 4000}')
+    raise argparse.ArgumentTypeError('must be a JSON object, as in {"name": 1}')
 
 
 def add_dry_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="count the LLM's requests; send and write nothing")
 
 
-def build_llm(args: argparse.Namespace, model: str) -> Any:
+def build_llm(args: argparse.Namespace, model: str) -> "LLM":
     """Return the LLM of this name, which is made once and kept in `args` for `report_usage`."""
     from ..llm import LLM
 

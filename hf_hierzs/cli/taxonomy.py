@@ -19,6 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", metavar="FILE.json", help="convert to JSON records, instead of drawing the tree")
     parser.add_argument("--depth", type=int, metavar="N", help="draw only this many levels")
     group = parser.add_argument_group("reading the file (none is needed for an ordinary file)")
+    group.add_argument(
+        "--columns",
+        metavar="ROLE=COLUMN,...",
+        help="what a table's columns are, by header or number, as in id=CODE,name=TEXT,parent=UP. The other roles are "
+        "children, depth, path, level1, level1_id, level2, ..., description, synonyms, examples, exclusions, retired",
+    )
     group.add_argument("--layout", choices=LAYOUTS, metavar="NAME", help=", ".join(LAYOUTS))
     group.add_argument("--language", help="the language of the names, such as fr or pt-BR (default: English)")
     group.add_argument("--sheet", help="a workbook's sheet, by name or by number from 1")
@@ -28,7 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     _check(args)
-    options = {name: getattr(args, name) for name in ("layout", "language", "sheet", "encoding", "delimiter")}
+    names = ("columns", "layout", "language", "sheet", "encoding", "delimiter")
+    options = {name: getattr(args, name) for name in names}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         taxonomy = Taxonomy.from_file(args.file, **options)
@@ -52,10 +59,5 @@ def run(args: argparse.Namespace) -> None:
 def _check(args: argparse.Namespace) -> None:
     if args.depth is not None and args.depth < 1:
         raise ValueError(f"--depth must be 1 or more, not {args.depth}.")
-    if not args.output:
-        return
-    output = Path(args.output)
-    if output.suffix.lower() != ".json":
+    if args.output and Path(args.output).suffix.lower() != ".json":
         raise ValueError(f"The output {args.output} would hold JSON. Give it a name that ends in .json.")
-    if output.exists() and Path(args.file).exists() and output.samefile(args.file):
-        raise ValueError(f"The output {args.output} is the input, whose other fields would be lost. Name another file.")

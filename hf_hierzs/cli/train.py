@@ -4,14 +4,22 @@ import argparse
 import json
 import os
 import sys
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from typing import Any
 
-from .options import add_file_arguments, add_taxonomy_arguments, file_options, load_taxonomy, quiet_libraries
-from .trainer_flags import check_names, given_fields
+from .llms import json_object
+from .options import (
+    add_file_arguments,
+    add_target_arguments,
+    add_taxonomy_arguments,
+    file_options,
+    load_taxonomy,
+    sources,
+)
+from .progress import quiet_libraries
+from .trainer_flags import given_fields
 
-ACCEPTS_EXTRA = True
-HEADLINE = ("example_f1", "micro_f1", "macro_f1", "unseen_example_f1", "unseen_micro_f1", "unseen_macro_f1")
+HEADLINE = ("example_f1", "micro_f1", "macro_f1", "coverage", "answer_precision")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,19 +27,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "Every field of HierarchyConfig, RLHRConfig and TrainingArguments is a flag too, such as --learning-rate, "
         "--num-train-epochs, --negatives, --reward-scale or --push-to-hub. See docs/training.md."
     )
-    parser.add_argument("--train", required=True, metavar="DATA", help="a file, a dataset folder or a Hub id")
-    parser.add_argument("--validation", metavar="DATA", help="(default: the dataset's split, else a share of --train)")
+    parser.set_defaults(extra=[])
+    parser.add_argument(
+        "--train", required=True, action="append", metavar="DATA", help="files or a dataset (repeatable)"
+    )
+    parser.add_argument(
+        "--validation", action="append", metavar="DATA", help="(default: the dataset's split, else a share of --train)"
+    )
+    add_target_arguments(parser)
+    parser.add_argument("--index", metavar="FILE", help="a coding index of phrases and their labels")
     unseen = parser.add_mutually_exclusive_group()
     unseen.add_argument("--unseen", metavar="FILE", help="labels to hold out, one a line (default: the dataset's own)")
-    unseen.add_argument(
-        "--no-unseen", dest="unseen", action="store_const", const=[], help="train on the dataset's unseen labels too"
-    )
+    unseen.add_argument("--no-unseen", dest="unseen", action="store_const", const=[], help="hold out no label")
     parser.add_argument("--output", required=True, metavar="DIR", help="the folder to save the model in")
-    parser.add_argument("--model", help="a Hub id or a folder to start from (default: the pipeline's default model)")
+    parser.add_argument("--model", help="a Hub id or a folder to start from (default: one for the texts' language)")
     parser.add_argument(
         "--method", choices=["flat", "rlhr"], help="rlhr is flat and then RLHR (default: by the kind of model)"
     )
     parser.add_argument("--architecture", metavar="NAME", help="the kind of matcher (default: the model's own)")
+    parser.add_argument(
+        "--matcher-options", "--matcher_options", type=json_object, metavar="JSON", help="the architecture's options"
+    )
     parser.add_argument("--word-vectors", metavar="FILE", help="vectors for a word-level architecture")
     parser.add_argument(
         "--no-cooccurrence-init", action="store_true", help="start a fixed-label classifier's last layer at random"
@@ -44,27 +60,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    check_names(args.extra)
     device_options = _use_device(args.device)
     taxonomy = load_taxonomy(args)
     quiet_libraries()
+    from ..fitting.guarantee import describe_coverage
     from ..training.recipe import train_model
 
     options: dict[str, Any] = {"disable_tqdm": not sys.stderr.isatty()} | device_options | given_fields(args.extra)
-    matcher_options = _json_object(options.get("matcher_options", "{}"))
+    matcher_options = args.matcher_options or {}
     if args.word_vectors is not None:
         matcher_options["word_vectors"] = args.word_vectors
     if args.no_cooccurrence_init:
         matcher_options["cooccurrence"] = False
-    options |= {"method": args.method, "architecture": args.architecture, "matcher_options": matcher_options}
+    options |= {name: getattr(args, name) for name in ("method", "architecture", "target_precision", "confidence")}
+    options["matcher_options"] = matcher_options
     try:
         with redirect_stdout(sys.stderr):  # Trainer prints its logs
-            metrics = train_model(
+            finished = train_model(
                 args.output,
-                args.train,
-                args.validation,
+                sources(args.train),
+                args.validation and sources(args.validation),
                 model=args.model,
                 taxonomy=taxonomy,
+                index=args.index,
                 unseen=args.unseen,
                 resume=args.resume,
                 read_options=file_options(args),
@@ -76,17 +94,20 @@ def run(args: argparse.Namespace) -> None:
         if "install" not in str(error):  # how Trainer reports a logger, such as wandb, that is missing
             raise
         raise ImportError(str(error)) from error
-    if metrics is None:
+    if finished is None:
         return
+    classifier, metrics = finished
     if args.json:
         print(json.dumps(metrics))
         return
     print(f"Saved the model in {args.output}." + (" On the held-out rows:" if metrics else ""))
-    for key in HEADLINE:
-        if key in metrics:
-            print(f"  {key:<18} {metrics[key]:.3f}")
+    for key, value in metrics.items():
+        if key.removeprefix("unseen_") in HEADLINE:
+            print(f"  {key:<18} {value:.3f}")
     if "gain_over_fit" in metrics:
         print(_verdict(metrics))
+    if classifier.settings.coverage:
+        print(describe_coverage(classifier.settings.coverage))
 
 
 def _verdict(metrics: dict[str, float]) -> str:
@@ -124,10 +145,3 @@ def _use_device(device: str | None) -> dict[str, Any]:
     if accelerator is None or accelerator.type != kind:
         raise ValueError(f"--device is {device!r}, which cannot be used here. Give cpu, or leave it out.")
     return {}
-
-
-def _json_object(text: str) -> dict[str, Any]:
-    with suppress(json.JSONDecodeError):
-        if isinstance(options := json.loads(text), dict):
-            return options
-    raise ValueError(f'--matcher-options is {text!r}. Give a JSON object, such as {{"width": 96}}.')

@@ -1,7 +1,5 @@
 """Dataset cards. `python -m hf_hierzs.data.card hub_cards` rewrites the ones that describe no particular build."""
 
-from __future__ import annotations
-
 import sys
 import textwrap
 from pathlib import Path
@@ -10,10 +8,8 @@ from typing import Any
 import yaml
 
 from .builders import BUILDERS, Builder
+from .builders.base import SPLITS
 from .bundle import TAXONOMY_FILE, UNSEEN_FILE
-from .splits import SPLITS
-
-TAG = "hf_hierzs"
 
 _USE = """\
 ```python
@@ -25,7 +21,7 @@ dataset = load_dataset(folder_or_hub_id)  # streaming=True works too
 Each row has a `text` and its `labels`: a list of ids from `{taxonomy}`, ancestors included."""
 
 
-def dataset_card(name: str, builder: Builder | None = None, files: dict[str, list[str]] | None = None) -> str:
+def dataset_card(name: str, builder: Builder | None = None, files: dict[str, str] | None = None) -> str:
     """Return the card of the dataset `name`; with a `builder` and its Parquet `files`, the card of that build.
 
     Nothing from the source is quoted: no text, label or path.
@@ -36,19 +32,18 @@ def dataset_card(name: str, builder: Builder | None = None, files: dict[str, lis
         "license": about.license,
         "task_categories": ["text-classification", "zero-shot-classification"],
         "task_ids": ["multi-label-classification"],
-        "tags": [TAG],
+        "tags": ["hf_hierzs"],
     }
-    rows = {"In the paper": about.published_rows} if about.published_rows else {}
+    rows: dict[str, tuple[int, ...]] = {"In the paper": about.published_rows} if about.published_rows else {}
     if builder is None or files is None:
         flags = {"table": " --source PATH --taxonomy FILE"}.get(name, "" if about.url else " --source PATH")
         use = f"```sh\nhierzs dataset {name}{flags} --output DIR\n```\n\nThe source (`--source`) is {about.needs}.\n\n"
         size = []
     else:
-        data_files = [{"split": split, "path": paths} for split, paths in files.items()]
+        data_files = [{"split": split, "path": path} for split, path in files.items()]
         metadata["configs"] = [{"config_name": "default", "data_files": data_files}]
         use, size = "", [_describe(builder)]
-        counts = {split: info.num_examples for split, info in builder.info.splits.items()}
-        rows["In this build"] = (counts.get("train", 0), counts.get("validation", 0), counts.get("test", 0))
+        rows["In this build"] = builder.sizes
     if rows:
         table = [["Texts", *SPLITS], ["---", *["---:"] * 3], *([k, *(f"{n:,}" for n in v)] for k, v in rows.items())]
         size.insert(0, "\n".join(f"| {' | '.join(cells)} |" for cells in table))
@@ -69,7 +64,7 @@ def dataset_card(name: str, builder: Builder | None = None, files: dict[str, lis
 def _describe(builder: Builder) -> str:
     taxonomy = builder.taxonomy
     unseen = f" The {len(builder.unseen):,} unseen labels are listed in `{UNSEEN_FILE}`." if builder.unseen else ""
-    return f"The taxonomy has {len(taxonomy):,} labels and depth {taxonomy.depth}.{unseen} Seed: {builder.config.seed}."
+    return f"The taxonomy has {len(taxonomy):,} labels and depth {taxonomy.depth}.{unseen} Seed: {builder.seed}."
 
 
 def _wrap(text: str) -> str:

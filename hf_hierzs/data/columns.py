@@ -12,33 +12,51 @@ from ..files.cells import as_text, is_blank
 from ..files.names import BODY_NAMES, LABEL_NAMES, TITLE_NAMES, column_key, find_column, listed
 from ..taxonomy import Taxonomy
 from ..taxonomy.words import mostly
+from ..text.document import Document
 from .gold import FLAGS, GoldReader
+from .texts import cell_text, find_fields, input_text
 
 Names = str | Sequence[str] | None
 
 # The column that names the model which labelled a row.
 MODEL_LABELED = "model_labeled"
 
+_AUDIT = ("row", "label_path", "suggested", "suggested_path", "doubt", "corrected")
+_RESULT = re.compile(r"(previous_)*(predicted_\w+|suggestion_\d+_\w+|needs_review|all_scores|judge_error)")
+_RESULT_WORDS = {"previous_id", "why", "status", "language", "reason"}
 _LEVEL = re.compile(r"(l|lvl|(?:category|label|class)?(?:level|tier|l)|cat|category|label|class|topic|tag)(\d+)")
 _NESTED = re.compile(r"(main|top|parent|(?:sub)*)(category|class|topic|label)")
 _SPELLING = re.compile(r"(?<=.)(id|name|text|path)$")
+
+
+def is_audit(table: Table) -> bool:
+    return {"label", "suggested", "doubt"} <= set(table.columns)
+
+
+def _is_answer_sheet(table: Table) -> bool:
+    """Say whether `pick` or `review` wrote `table`. Its other columns are the source's, and hold no answers."""
+    columns = set(table.columns)
+    is_ours = bool(columns & {"suggestion_1_id", "answer_paths"}) and "predicted_labels" not in columns
+    return is_ours and "label" in columns
 
 
 def as_names(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
-def find_text_columns(table: Table, given: Names = None, labels: Names = None) -> list[str]:
-    """Return the `given` columns, else the obvious one: by its name, or as the only one that holds prose."""
+def find_text_columns(table: Table, given: Names = None, labels: Names = None, fields: Sequence[str] = ()) -> list[str]:
+    """Return the `given` columns, else a model's `fields`, else the obvious one: by its name, or by its prose."""
     if given:
         return [find_column(name, table.columns, table.name) for name in as_names(given)]
+    if fields:
+        return find_fields(table.columns, fields, table.name)
     named_text = [column for column in table.columns if column_key(column) == "text"]
     if len(named_text) == 1 or (len(table.columns) == 1 and not _names_labels(table.columns[0])):
         return named_text or table.columns
     taken = set(map(column_key, as_names(labels)))
-    free = [c for c in table.columns if not _names_labels(c) and column_key(c) not in taken and not _is_ours(c)]
+    free = [c for c in _source_columns(table) if not _names_labels(c) and column_key(c) not in taken]
     cells = _sample(table, free)
-    worded = [column for column in free if not cells[column] or mostly(map(_has_words, cells[column]))]
+    worded = [column for column in free if not cells[column] or mostly(map(has_words, cells[column]))]
     prose = [column for column in worded if mostly(map(_is_prose, cells[column]))]
     bodies = [column for column in worded if column_key(column) in BODY_NAMES]
     titles = [column for column in worded if column_key(column) in TITLE_NAMES]
@@ -53,7 +71,7 @@ def find_text_columns(table: Table, given: Names = None, labels: Names = None) -
         return bodies
     raise ValueError(
         f"Cannot tell which column of {table.name} holds the texts. Its columns are {listed(table.columns)}. "
-        "Name one with --text-column (text_columns= in Python), or several to join them."
+        "Name one with --text-column (text_columns= in Python), or several to read them all."
     )
 
 
@@ -63,7 +81,9 @@ def find_label_columns(
     """Return the `given` columns, else the obvious one or one per level; none if there are none and may be none."""
     if given:
         return [find_column(name, table.columns, table.name) for name in as_names(given)]
-    free = [column for column in table.columns if column not in texts and not _is_ours(column)]
+    if is_audit(table) or _is_answer_sheet(table):
+        return ["label"]
+    free = [column for column in _source_columns(table) if column not in texts]
     found = [column for column in free if column_key(column) == "label"]
     levels = _level_columns(free)
     is_levels = bool(levels) and set(found) <= set(levels)
@@ -80,11 +100,12 @@ def find_label_columns(
     if len(found) != 1 and taxonomy is not None and (found or required):
         # A column of row numbers would match numeric ids by chance, so only a fitting name vouches for numbers.
         cells = _sample(table, found or free)
+        reader = GoldReader(taxonomy)
         fitting = [
             column
             for column, values in cells.items()
-            if (found or mostly(map(_has_words, values)))
-            and mostly(any(map(taxonomy.matches, v if isinstance(v, list) else [v])) for v in values)
+            if (found or column.startswith("column_") or mostly(map(has_words, values)))
+            and mostly(reader.known(value) for value in values)
         ]
         found = fitting if len(fitting) == 1 else found
     if len(found) == 1 or not (found or required):
@@ -97,10 +118,10 @@ def find_label_columns(
 
 def find_flag_columns(table: Table, texts: Sequence[str], taxonomy: Taxonomy, given: Names = None) -> dict[str, str]:
     """Return the label that each column stands for, in a table with one column of 0 and 1 a label; else nothing."""
-    columns = [find_column(name, table.columns, table.name) for name in as_names(given)] or table.columns
+    columns = [find_column(name, table.columns, table.name) for name in as_names(given)] or _source_columns(table)
     if any(map(_names_labels, columns)):
         return {}
-    cells = _sample(table, [column for column in columns if column not in texts and not _is_ours(column)])
+    cells = _sample(table, [column for column in columns if column not in texts])
     flags = [column for column in cells if all(as_text(cell).strip().lower() in FLAGS for cell in cells[column])]
     labels = {column: found[0] for column in flags if len(found := taxonomy.matches(column)) == 1}
     if len(labels) < 2 or not any(cells[column] for column in labels):
@@ -116,10 +137,11 @@ def find_flag_columns(table: Table, texts: Sequence[str], taxonomy: Taxonomy, gi
 
 
 def text_of(values: Mapping[str, Any], columns: Sequence[str]) -> str:
-    """Join a row's text cells with line breaks. Blanks are left out, as is the "nan" that pandas makes of them."""
-    cells = [values.get(column) for column in columns]
-    parts = [as_text(part).strip() for cell in cells for part in (cell if isinstance(cell, list) else [cell])]
-    return "\n".join(part for part in parts if part not in ("", "nan", "NaN"))
+    """Return a row's text: that of its one column, or a `Document` with a field for each of several."""
+    if len(columns) != 1:
+        return Document({column: cell_text(values.get(column)) for column in columns})
+    cell = values.get(columns[0])
+    return input_text(cell) if isinstance(cell, Document | Mapping) else cell_text(cell)
 
 
 def _level_columns(columns: list[str]) -> list[str]:
@@ -142,7 +164,7 @@ def _path_columns(rows: list[dict[str, Any]], columns: list[str], taxonomy: Taxo
 
     def leads_down(column: str) -> bool:
         filled = [row for row in rows if not reader.is_missing(row.get(column))]
-        if not filled or not (_names_labels(column) or mostly(map(_has_words, [row[column] for row in filled]))):
+        if not filled or not (_names_labels(column) or mostly(map(has_words, [row[column] for row in filled]))):
             return False  # row numbers would match numeric ids by chance
         if not path:
             found = [taxonomy.matches(row[column]) for row in filled]
@@ -170,7 +192,7 @@ def _id_or_name(rows: list[dict[str, Any]], found: list[str], columns: list[str]
     pair = [column for column in columns if _SPELLING.sub("", column_key(column)) in stems]
     if len(stems) != 1 or len(pair) != 2 or not (rows := [row for row in rows if not is_blank(row.get(pair[0]))]):
         return found
-    ids, names = sorted(pair, key=lambda column: sum(_has_words(row.get(column)) for row in rows))
+    ids, names = sorted(pair, key=lambda column: sum(has_words(row.get(column)) for row in rows))
     meant = [taxonomy.matches(as_text(row.get(names))) for row in rows]
     if not mostly(meant):
         return found
@@ -183,13 +205,12 @@ def _names_labels(column: str) -> bool:
     return key in LABEL_NAMES or bool(_LEVEL.fullmatch(key) or _NESTED.fullmatch(key))
 
 
-def _is_ours(column: str) -> bool:
-    is_suggestion = re.fullmatch(r"suggestion_\d+_(id|path|score)", column) is not None
-    return (
-        column.startswith("predicted_")
-        or is_suggestion
-        or column in ("needs_review", "all_scores", "judge_error", MODEL_LABELED)
-    )
+def _source_columns(table: Table) -> list[str]:
+    """Return the columns of `table` without those that `classify`, `pick` or `audit` added."""
+    columns = table.columns
+    added = columns[columns.index("predicted_id") :] if "predicted_id" in columns else []
+    ours = {MODEL_LABELED, *(_AUDIT if is_audit(table) else ()), *_RESULT_WORDS.intersection(added)}
+    return [column for column in columns if column not in ours and not _RESULT.fullmatch(column)]
 
 
 def _first_rows(table: Table) -> list[dict[str, Any]]:
@@ -205,7 +226,7 @@ def _length(values: list[Any]) -> int:
     return sum(len(as_text(value)) for value in values)
 
 
-def _has_words(value: Any) -> bool:
+def has_words(value: Any) -> bool:
     return isinstance(value, str | list) and bool(re.search(r"[^\W\d_]{2}", as_text(value)))
 
 

@@ -1,10 +1,9 @@
 """Texts with their gold labels, and lists of unseen labels."""
 
-import json
 import numbers
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
@@ -13,24 +12,26 @@ from ..files import Table, read_grid, read_text
 from ..files.atomic import StrPath
 from ..files.cells import as_text, is_blank, unguarded
 from ..files.names import listed
-from ..files.rows import TableRow
 from ..files.text import suffix_of
 from ..taxonomy import Taxonomy
-from .columns import MODEL_LABELED, Names, as_names, find_flag_columns, find_label_columns, find_text_columns, text_of
+from ..text.document import map_fields
+from .columns import MODEL_LABELED, Names, as_names, find_text_columns, text_of
+from .correspondence import Pairs
 from .gold import FLAGS, GoldReader, check_spelling, list_items
-from .sources import open_source
-from .texts import input_text
-
-_MARKED = "marked labels"
+from .label_sources import with_labels
+from .old_gold import SplitLabelError, reader_for
+from .sources import open_source, read_json
+from .texts import fields_of, input_text
 
 
 @dataclass(frozen=True)
 class Examples:
     """Texts ("" for a blank one) and, if known, each one's label ids with their ancestors.
 
-    `skipped` are the positions in the source, from 0, of the rows left out for an unknown label. `blank` are the
-    positions in `texts` of the rows whose label cell is blank, as opposed to an empty list. `places` name the labelled
-    rows in messages. `num_model_labeled` counts the rows that the column `model_labeled` marks.
+    `skipped` are the positions in the source, from 0, of the rows left out for an unknown or a split label. `blank` are
+    the positions in `texts` of the rows whose label cell is blank, as opposed to an empty list. `places` name the
+    labelled rows in messages. `num_model_labeled` counts the rows that the column `model_labeled` marks.
+    `text_columns` and `label_columns` are the columns that were read, from `table`.
     """
 
     texts: list[str]
@@ -39,9 +40,26 @@ class Examples:
     blank: tuple[int, ...] = field(default=(), compare=False)
     places: tuple[str, ...] = field(default=(), compare=False, repr=False)
     num_model_labeled: int = field(default=0, compare=False)
+    text_columns: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    label_columns: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    table: Table | None = field(default=None, compare=False, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"table": None}  # which reads its rows from their source
 
     def __len__(self) -> int:
         return len(self.texts)
+
+    def __add__(self, other: "Examples") -> "Examples":
+        return replace(
+            self,
+            texts=self.texts + other.texts,
+            labels=None if self.labels is None or other.labels is None else self.labels + other.labels,
+            skipped=self.skipped + tuple(len(self) + len(self.skipped) + row for row in other.skipped),
+            blank=self.blank + tuple(len(self) + row for row in other.blank),
+            places=self.places + other.places,
+            num_model_labeled=self.num_model_labeled + other.num_model_labeled,
+        )
 
 
 def read_examples(
@@ -53,75 +71,120 @@ def read_examples(
     label_column: Names = None,
     labeled: bool | None = True,
     skip_unknown: bool = False,
+    fields: Sequence[str] = (),
+    rename: Pairs = (),
     sheet: str | int | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
 ) -> Examples:
     """Read texts and gold labels from a file, a dataset (object, folder or Hub id), a DataFrame, a dict or a list.
 
-    `labeled` is True if labels are required, False to ignore them, and None to read them if they are there.
-    `label_column` may name one column per level. `split` picks a dataset's split and is ignored for other sources.
-    Without a taxonomy, labels are returned as written. A bad row or an unknown label is a ValueError that names its
-    place, unless `skip_unknown` leaves out the rows with unknown labels.
+    A list of files or tables is read as one. `labeled` is True if labels are required, False to ignore them, and None
+    to read them if they are there. `label_column` may name one column per level. `split` picks a dataset's split and
+    is ignored for other sources. `fields` are the text columns of a fitted model, and labels of an earlier taxonomy
+    follow `rename`. Without a taxonomy, labels are returned as written. A bad row or an unknown label is a ValueError
+    that names its place, unless `skip_unknown` leaves out the rows with unknown labels.
     """
-    if isinstance(source, Examples):
-        return _read_again(source, taxonomy, labeled, skip_unknown)
-    expected = [*as_names(text_columns), *as_names(label_column)]
-    table = open_source(source, split, sheet=sheet, encoding=encoding, delimiter=delimiter, expected=expected)
-    if next(table.rows(), None) is None:
-        raise ValueError(f"There are no rows in {table.name}.")
-    texts = find_text_columns(table, text_columns, label_column)
-    if (
-        labeled is not False
-        and taxonomy is not None
-        and (flags := find_flag_columns(table, texts, taxonomy, label_column))
-    ):
-        return _read_labeled(_with_marked_labels(table, flags), texts, [_MARKED], taxonomy, skip_unknown)
-    labels = [] if labeled is False else find_label_columns(table, texts, taxonomy, label_column, bool(labeled))
-    if not labels:
-        return Examples([text_of(row.values, texts) for row in table.checked_rows()])
-    return _read_labeled(table, texts, labels, taxonomy, skip_unknown)
+
+    def read(part: Any) -> Examples:
+        if isinstance(part, Examples):
+            return _read_again(part, taxonomy, labeled, skip_unknown, rename)
+        expected = [*(as_names(text_columns) or fields), *as_names(label_column)]
+        options: dict[str, Any] = {"sheet": sheet, "encoding": encoding, "delimiter": delimiter, "expected": expected}
+        if taxonomy is not None:
+            options["is_data"] = lambda cells: _is_labeled_row(cells, taxonomy)
+        table = open_source(part, split, **options)
+        if (first := next(table.rows(), None)) is None:
+            raise ValueError(f"There are no rows in {table.name}.")
+        given = label_column
+        if not given and taxonomy is not None and table.columns == ["column_1", "column_2"]:
+            given = [column for column, cell in first.values.items() if GoldReader(taxonomy).known(cell)][:1]
+        texts = find_text_columns(table, text_columns, given, fields)
+        if labeled is not False:
+            table, labels, read_from = with_labels(table, texts, taxonomy, given, bool(labeled), split, rename)
+            if labels:
+                examples = _read_labeled(table, texts, labels, taxonomy, skip_unknown, rename)
+                return replace(examples, label_columns=tuple(read_from), table=table)
+        return Examples([text_of(row.values, texts) for row in table.checked_rows()], text_columns=tuple(texts))
+
+    if not _is_several(source, labeled):
+        return read(source)
+    if len(source) == 1:
+        return read(source[0])
+    parts: list[Examples] = []
+    for number, part in enumerate(source, 1):
+        examples = read(part)
+        name = str(part) if isinstance(part, str | os.PathLike) else f"table {number}"
+        # Each file may spell the columns its own way.
+        names = fields_of(parts[0].texts) if parts else ()
+        texts = [input_text(text, fields=names) for text in examples.texts]
+        parts.append(replace(examples, texts=texts, places=tuple(f"{place} of {name}" for place in examples.places)))
+    return sum(parts[1:], parts[0])
 
 
-def _with_marked_labels(table: Table, flags: dict[str, str]) -> Table:
-    """Return `table` with a list of the labels that each row marks. `flags` maps each column to its label."""
-
-    def marked(row: TableRow) -> TableRow:
-        cells = {column: as_text(row.values.get(column)).strip().lower() for column in flags}
-        if odd := [column for column, cell in cells.items() if cell and cell not in FLAGS]:
-            return row._replace(problem=row.problem or f"{odd[0]!r} is {cells[odd[0]][:40]!r}, but must be 0 or 1")
-        labels = [flags[column] for column, cell in cells.items() if FLAGS.get(cell)]
-        return row._replace(values=row.values | {_MARKED: labels if any(cells.values()) else None})
-
-    return replace(table, rows=lambda: map(marked, table.rows()))
+def _is_table(source: Any) -> bool:
+    return hasattr(source, "columns") or hasattr(source, "features")
 
 
-def read_texts(source: Any) -> list[str]:
+def _is_several(source: Any, labeled: bool | None) -> bool:
+    """Say whether `source` lists files or tables. Strings are texts, unless the rows must have labels."""
+
+    def is_source(item: Any) -> bool:
+        return _is_table(item) or isinstance(item, os.PathLike | Examples) or (bool(labeled) and isinstance(item, str))
+
+    if not isinstance(source, list | tuple) or not source or not all(map(is_source, source)):
+        return False
+    return not all(isinstance(item, str) for item in source) or any(map(os.path.exists, source))
+
+
+def _is_labeled_row(cells: list[str], taxonomy: Taxonomy) -> bool | None:
+    """Return True if a file's first row is a text and its labels, and so no header; else there is no telling."""
+    reader = GoldReader(taxonomy)
+    texts = [cell for cell in cells if not reader.known(cell)]
+    return True if len(cells) == 2 and len(texts) == 1 and " " in texts[0].strip() else None
+
+
+def read_texts(source: Any, text_columns: Names = None, fields: Sequence[str] = ()) -> list[str]:
     """Return the texts of a list or a column, which may be empty, or of anything that `read_examples` takes."""
-    is_table = (
-        isinstance(source, str | os.PathLike | Mapping) or hasattr(source, "columns") or hasattr(source, "features")
-    )
-    if not is_table and isinstance(source, Iterable):
+    if isinstance(source, Iterable) and not isinstance(source, str | Mapping) and not _is_table(source):
         source = list(source)
-        if not any(isinstance(item, Mapping | tuple) for item in source[:1]):
-            return [input_text(text, position) for position, text in enumerate(source)]
-    return [input_text(text) for text in read_examples(source, split="train", labeled=False).texts]
+        if not any(isinstance(item, Mapping | tuple | os.PathLike) for item in source[:1]):
+            return [input_text(text, position, fields) for position, text in enumerate(source)]
+    examples = read_examples(source, split="train", labeled=False, text_columns=text_columns, fields=fields)
+    return [input_text(text, position, fields) for position, text in enumerate(examples.texts)]
 
 
-def _read_again(examples: Examples, taxonomy: Taxonomy | None, labeled: bool | None, skip_unknown: bool) -> Examples:
+def _read_again(
+    examples: Examples, taxonomy: Taxonomy | None, labeled: bool | None, skip_unknown: bool, rename: Pairs
+) -> Examples:
     columns: dict[str, list[Any]] = {"text": examples.texts}
     if examples.labels is not None:
         blank = set(examples.blank)
         columns["labels"] = [None if row in blank else labels for row, labels in enumerate(examples.labels)]
-    again = read_examples(columns, taxonomy, labeled=labeled, skip_unknown=skip_unknown)
-    again = replace(again, num_model_labeled=examples.num_model_labeled)
-    return replace(again, places=examples.places) if len(examples.places) == len(again) else again
+    is_current = taxonomy is None or all(label in taxonomy for labels in examples.labels or () for label in labels)
+    rename = () if is_current else rename
+    again = read_examples(columns, taxonomy, labeled=labeled, skip_unknown=skip_unknown, rename=rename)
+    return replace(
+        again,
+        places=examples.places if len(examples.places) == len(again) else again.places,
+        num_model_labeled=examples.num_model_labeled,
+        text_columns=examples.text_columns,
+        label_columns=examples.label_columns,
+    )
 
 
 def _read_labeled(
-    table: Table, text_columns: list[str], label_columns: list[str], taxonomy: Taxonomy | None, skip_unknown: bool
+    table: Table,
+    text_columns: list[str],
+    label_columns: list[str],
+    taxonomy: Taxonomy | None,
+    skip_unknown: bool,
+    rename: Pairs,
 ) -> Examples:
     reader = None if taxonomy is None else GoldReader(taxonomy)
+    if taxonomy is not None and rename:
+        written = (_named(row.values.get(c), table.class_names.get(c)) for row in table.rows() for c in label_columns)
+        reader = reader_for(written, taxonomy, rename, table.name)
     for column in label_columns:
         if taxonomy is not None and column not in table.class_names:
             first = [row.values.get(column) for row in islice(table.rows(), 1000)]
@@ -131,6 +194,10 @@ def _read_labeled(
     blank, places, num_model_labeled = [], [], 0
     is_missing = is_blank if reader is None else reader.is_missing
     for position, row in enumerate(table.checked_rows()):
+        text = text_of(row.values, text_columns)
+        if table.format in ("csv", "tsv"):
+            # The answers of `review` and `pick` have an apostrophe before a text such as "@support help".
+            text = map_fields(unguarded, text)
         try:
             cells = [_named(row.values.get(column), table.class_names.get(column)) for column in label_columns]
             if reader is None:
@@ -138,10 +205,10 @@ def _read_labeled(
             else:
                 path = reader.levels(cells) if len(cells) > 1 else None
                 ids = reader.taxonomy.complete(path or reader.cell(*cells))
-                if len(cells) > 1 and path is None:
+                if len(cells) > 1 and path is None and not isinstance(cells[-1], list):
                     not_paths.append(row.place)
         except ValueError as error:
-            if not skip_unknown:
+            if not (skip_unknown or isinstance(error, SplitLabelError)):
                 advice = "To leave out such rows, use --skip-unknown (skip_unknown=True)."
                 raise ValueError(f"In {table.name}, {row.place}: {error} {advice}") from None
             first_unknown = first_unknown or f"{row.place}: {error}"
@@ -154,9 +221,7 @@ def _read_labeled(
         elif mark := as_text(row.values.get(MODEL_LABELED)).strip().lower():
             num_model_labeled += FLAGS.get(mark, True)
         places.append(row.place)
-        text = text_of(row.values, text_columns)
-        # The answers of `review` and `pick` have an apostrophe before a text such as "@support help".
-        texts.append(unguarded(text) if table.format in ("csv", "tsv") else text)
+        texts.append(text)
         labels.append(ids)
     if not texts:
         raise ValueError(f"No row of {table.name} has labels from this taxonomy. The first is {first_unknown}")
@@ -170,7 +235,15 @@ def _read_labeled(
             f"{listed(label_columns)} do not spell one path, so each was read as a label of its own.",
             stacklevel=3,
         )
-    return Examples(texts, labels, tuple(skipped), tuple(blank), tuple(places), num_model_labeled)
+    return Examples(
+        texts,
+        labels,
+        skipped=tuple(skipped),
+        blank=tuple(blank),
+        places=tuple(places),
+        num_model_labeled=num_model_labeled,
+        text_columns=tuple(text_columns),
+    )
 
 
 def _named(cell: Any, names: list[str] | None) -> Any:
@@ -206,10 +279,7 @@ def read_unseen(source: StrPath | Iterable[object], taxonomy: Taxonomy) -> list[
 
 def _unseen_entries(path: StrPath, taxonomy: Taxonomy) -> list[tuple[str, object]]:
     if suffix_of(path) == ".json":
-        try:
-            labels = json.loads(read_text(path), parse_float=str)
-        except json.JSONDecodeError as error:
-            raise ValueError(f"{path}, line {error.lineno}: this is not JSON ({error.msg}).") from None
+        labels = read_json(path)
         labels = labels.get("unseen") if isinstance(labels, dict) else labels
         if not isinstance(labels, list):
             raise ValueError(f'{path} must hold a list of labels, alone or under the key "unseen".')

@@ -5,6 +5,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from ..files.cells import FILLERS, NO, YES, as_text, is_blank, unguarded
@@ -14,6 +15,8 @@ _LIST_SEPARATORS = ("\n", "\t", ";", "|", ",")
 _PATH_SEPARATORS = (">>", "->", ">", "::", "→", "»", "›", "/", "\\", ":")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _PRINTED_LIST = re.compile(rf"[\[({{]\s*(?:(?:{_QUOTED})[\s,]*)*[\])}}]")
+_DECODER = json.JSONDecoder(parse_float=str)
+_URIS = re.compile(r"(?:<\w+:[^<>\s]+>\s*)+")  # as Annif writes them
 # How a cell says whether the label that heads its column applies.
 FLAGS = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
 _MAX_PIECES = 12  # the most separators that one label's own name or path is taken to hold
@@ -30,23 +33,17 @@ def list_items(cell: Any) -> list[Any] | None:
     if hasattr(cell, "tolist"):
         cell = cell.tolist()
     if isinstance(cell, list | tuple | set | frozenset):
-        return [
-            item
-            for item in (sorted(cell, key=str) if isinstance(cell, set | frozenset) else cell)
-            if not is_blank(item)
-        ]
+        items = sorted(cell, key=str) if isinstance(cell, set | frozenset) else cell
+        return [item for item in items if not is_blank(item)]
+    if isinstance(cell, dict):
+        return [cell]
     if not isinstance(cell, str) or not cell.strip().startswith(("[", "(", "{")):
         return None
-    try:
-        parsed = json.loads(cell, parse_float=str)
-        return list_items(parsed) if isinstance(parsed, list) else None
-    except (ValueError, RecursionError):
-        pass
-    try:
+    with suppress(ValueError, RecursionError):
+        return list_items(_DECODER.decode(cell))
+    with suppress(ValueError, SyntaxError):
         if _PRINTED_LIST.fullmatch(cell.strip()):
             return list_items([ast.literal_eval(item) for item in re.findall(_QUOTED, cell)])
-    except (ValueError, SyntaxError):
-        pass
     return None
 
 
@@ -74,6 +71,11 @@ class GoldReader:
                 under = [label for label in found if set(self.taxonomy[label].parents).intersection(ids)]
                 ids.append(under[0] if len(under) == 1 else self._refuse(text, found))
         return list(dict.fromkeys(ids))
+
+    def known(self, cell: Any) -> list[str]:
+        """Return the ids that `cell` names, or none if any of its labels is unknown."""
+        mentions = [] if self._twins(cell) else self._mentions(cell)
+        return [found[0] for _, found in mentions] if all(found for _, found in mentions) else []
 
     def levels(self, cells: Sequence[Any]) -> list[str] | None:
         """Return the ids along the path that one cell a level spells, or None if the cells are not one path."""
@@ -108,6 +110,9 @@ class GoldReader:
             return self._mentions(as_text(cell))
         mentions = []
         for item in items:
+            if isinstance(item, dict) and isinstance(chosen := item.get("taxonomy", item.get("choices")), list):
+                mentions += self._mentions(chosen)  # as Label Studio exports them
+                continue
             if isinstance(item, dict):
                 item = item.get("id", item.get("name", item))
             steps = None if isinstance(item, str) else list_items(item)  # a list in a list is a path
@@ -121,6 +126,8 @@ class GoldReader:
         if (items := list_items(text)) is not None:
             return self._mentions(items)
         text = text.strip()
+        if _URIS.fullmatch(text):
+            return [(uri, self._one(uri)) for uri in re.findall("<([^<>]+)>", text)]
         if text.startswith("[") and text.endswith("]"):
             text = text[1:-1]
         splits = [self._split(text, separator) for separator in _LIST_SEPARATORS if separator in text]
@@ -150,6 +157,9 @@ class GoldReader:
         for spelling in dict.fromkeys([text, _tidy(text), unguarded(text)]):
             if found := self.taxonomy.matches(spelling):
                 return found
+        # fastText's labels have no spaces.
+        if found := self.taxonomy.matches(re.sub(r"(?<=[^\W\d])[_-](?=[^\W\d])", " ", text)):
+            return found
         for separator in _PATH_SEPARATORS:
             steps = [step.strip() for step in text.split(separator) if step.strip()]
             if separator in text and steps and (chains := self._chains(steps)):
@@ -159,9 +169,8 @@ class GoldReader:
     def _chains(self, steps: list[str]) -> list[list[str]]:
         """Return a chain of ids for each label that `steps` lead down to; each step is an id or a name."""
         taxonomy = self.taxonomy
-        chains = {
-            taxonomy.index[label]: [label] for label in taxonomy.matches(steps[0]) or taxonomy.matches(_tidy(steps[0]))
-        }
+        first = taxonomy.matches(steps[0]) or taxonomy.matches(_tidy(steps[0]))
+        chains = {taxonomy.index[label]: [label] for label in first}
         for step in steps[1:]:
             meant, name = set(taxonomy.matches(step)), _tidy(step).casefold()
             below = {

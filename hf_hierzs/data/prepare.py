@@ -1,25 +1,24 @@
 """Building a dataset into a folder that plain `load_dataset` reads, and pushing it to the Hub."""
 
-from __future__ import annotations
-
 import dataclasses
-import hashlib
 import os
-import shutil
 import tempfile
+import warnings
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-import datasets
-from huggingface_hub import HfApi
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, DatasetCard, HfApi
 
-from ..files.atomic import StrPath, check_writable, replacing_folder
+from ..files.atomic import StrPath, check_writable
+from ..files.outputs import content_hash, writing_folder
 from .builders import BUILDERS, Builder
 from .bundle import TAXONOMY_FILE, UNSEEN_FILE, hub_errors
-from .card import TAG, dataset_card
+from .card import dataset_card
+from .signing import is_edited, with_hash
 
-# The files that a build owns, in a folder or a repository.
-_OWNED = ["README.md", TAXONOMY_FILE, UNSEEN_FILE, "data/*.parquet"]
+_CARD = "README.md"
+_DATA_FILES = (TAXONOMY_FILE, UNSEEN_FILE, "data/*.parquet")
 
 
 def prepare_dataset(
@@ -35,7 +34,7 @@ def prepare_dataset(
 
     Args:
         name: `reuters21578`, `20newsgroups`, `wos`, `yelp`, `rcv1`, `ag-multi`, or `table` for your own.
-        output: A new or empty folder, or an earlier build. That is replaced only once the new one is complete.
+        output: The folder. An earlier build in it is replaced only once the new one is complete.
         source: Your copy of the distribution, as an archive or a folder. Open datasets are downloaded without it.
         push_to_hub: A repository to upload the build to.
         private: Whether that repository must be private. Left out, it must for your own table and for data whose
@@ -45,39 +44,51 @@ def prepare_dataset(
             `20newsgroups` takes `tree`. `yelp` takes `taxonomy` and `reviews_per_business`. `table` takes
             `taxonomy`, `text_columns`, `label_column`, `skip_unknown`, `sheet`, `encoding` and `delimiter`.
     """
-    kind = _check_request(name, source, options)
-    _check_output(Path(output))
+    builder = _checked_builder(name, source, options)
+    check_writable(output, folder=True)
+    if source is not None and Path(source).resolve().is_relative_to(Path(output, "data").resolve()):
+        raise ValueError(f"The source {source} lies where the build would go. Choose another output folder.")
     if push_to_hub is not None:
         push_to_hub = _open_repository(push_to_hub, name, private)
-    with replacing_folder(output) as folder:
-        # A cache of its own, since `datasets` would reuse an earlier build without looking at the source.
-        with tempfile.TemporaryDirectory(dir=folder) as cache:
-            builder = kind(cache_dir=cache, dataset_name="rows", config_id="build", data_dir=_text(source), **options)
-            _write_build(name, builder, Path(cache, "parquet"), folder)
-        _keep_other_files(Path(output), folder)
+    with (
+        writing_folder(output, "dataset", outdated=[UNSEEN_FILE], last=_CARD) as folder,
+        tempfile.TemporaryDirectory(dir=folder) as scratch,
+    ):
+        splits = builder.build(None if source is None else os.fspath(source), Path(scratch))
+        _write_build(name, builder, splits, folder)
     if push_to_hub is not None:
         with hub_errors(f"push to {push_to_hub} (the build is complete in {output})"):
-            HfApi().upload_folder(
-                repo_id=push_to_hub,
-                repo_type="dataset",
-                folder_path=output,
-                allow_patterns=_OWNED,
-                delete_patterns=_OWNED,
-                commit_message=f"Build {kind.about.title}",
-            )
+            _push(Path(output), push_to_hub, f"Build {builder.about.title}")
     return os.path.abspath(output)
 
 
-def _text(path: StrPath | None) -> str | None:
-    return None if path is None else os.fspath(path)
+def _push(folder: Path, repo_id: str, message: str) -> None:
+    """Replace an earlier build in one commit. A card that a person wrote only gets the new list of files."""
+    api = HfApi()
+    remote = api.list_repo_files(repo_id, repo_type="dataset")
+    card = (folder / _CARD).read_text(encoding="utf-8")
+    if _CARD in remote:
+        old = Path(api.hf_hub_download(repo_id, _CARD, repo_type="dataset")).read_text(encoding="utf-8")
+        if is_edited(old):
+            kept = DatasetCard(old)
+            kept.data["configs"] = DatasetCard(card).data["configs"]
+            card = kept.content
+            warnings.warn(f"The {_CARD} of {repo_id} was kept, as a person may have written it.", stacklevel=3)
+    files = [file.relative_to(folder).as_posix() for pattern in _DATA_FILES for file in folder.glob(pattern)]
+    outdated = [file for file in remote if file not in files and any(fnmatch(file, p) for p in _DATA_FILES)]
+    operations = [
+        CommitOperationAdd(_CARD, card.encode()),
+        *(CommitOperationAdd(file, folder / file) for file in files),
+        *map(CommitOperationDelete, outdated),
+    ]
+    api.create_commit(repo_id, operations, commit_message=message, repo_type="dataset")
 
 
-def _check_request(name: str, source: StrPath | None, options: dict[str, Any]) -> type[Builder]:
+def _checked_builder(name: str, source: StrPath | None, options: dict[str, Any]) -> Builder:
     if name not in BUILDERS:
         raise ValueError(f"There is no dataset called {name!r}. Choose from {', '.join(BUILDERS)}.")
     kind = BUILDERS[name]
-    inherited = {field.name for field in dataclasses.fields(datasets.BuilderConfig)}
-    allowed = [field.name for field in dataclasses.fields(kind.BUILDER_CONFIG_CLASS) if field.name not in inherited]
+    allowed = [field.name for field in dataclasses.fields(kind) if field.init]
     if unknown := [option for option in options if option not in allowed]:
         raise TypeError(f"The dataset {name} has no option {unknown[0]!r}. Its options are {', '.join(allowed)}.")
     if source is None and kind.about.url is None:
@@ -92,15 +103,7 @@ def _check_request(name: str, source: StrPath | None, options: dict[str, Any]) -
     for option in ("taxonomy", "unseen"):
         if isinstance(options.get(option), str | os.PathLike) and not os.path.isfile(options[option]):
             raise FileNotFoundError(f"The {option} file {options[option]} does not exist.")
-    return kind
-
-
-def _check_output(output: Path) -> None:
-    check_writable(output, folder=True)
-    card = output / "README.md"
-    is_build = card.is_file() and f"- {TAG}".encode() in card.read_bytes().splitlines() and (output / "data").is_dir()
-    if output.exists() and any(output.iterdir()) and not is_build:
-        raise FileExistsError(f"{output} holds files that are not an earlier build. Choose a new or empty folder.")
+    return kind(**options)
 
 
 def _open_repository(repo_id: str, name: str, private: bool | None) -> str:
@@ -122,29 +125,14 @@ def _open_repository(repo_id: str, name: str, private: bool | None) -> str:
     return repo_id
 
 
-def _write_build(name: str, builder: Builder, scratch: Path, folder: Path) -> None:
-    builder.download_and_prepare(str(scratch), file_format="parquet")
+def _write_build(name: str, builder: Builder, splits: list[Path], folder: Path) -> None:
     (folder / "data").mkdir()
-    files: dict[str, list[str]] = {}
-    for split in builder.info.splits:
-        for number, shard in enumerate(sorted(scratch.glob(f"rows-{split}*.parquet"))):
-            # `load_dataset` keys its cache on the card, not on the files, so their names must follow their content.
-            with shard.open("rb") as stream:
-                path = f"data/{split}-{number:05}-{hashlib.file_digest(stream, 'sha256').hexdigest()[:16]}.parquet"
-            shard.rename(folder / path)
-            files.setdefault(str(split), []).append(path)
+    files = {}
+    for split in splits:
+        # `load_dataset` keys its cache on the card, not on the files, so their names must follow their content.
+        files[split.stem] = f"data/{split.stem}-{content_hash(split)[:16]}.parquet"
+        split.rename(folder / files[split.stem])
     builder.taxonomy.save(folder / TAXONOMY_FILE)
     if builder.unseen:
         (folder / UNSEEN_FILE).write_text("".join(f"{label}\n" for label in builder.unseen), encoding="utf-8")
-    (folder / "README.md").write_text(dataset_card(name, builder, files), encoding="utf-8")
-
-
-def _keep_other_files(old: Path, new: Path) -> None:
-    """Copy over what the user put beside an earlier build, such as notes or a `.git` folder."""
-    owned = {file for pattern in _OWNED for file in old.glob(pattern)}
-
-    def skipped(parent: str, names: list[str]) -> list[str]:
-        return [name for name in names if Path(parent, name) in owned]
-
-    if old.exists():
-        shutil.copytree(old, new, symlinks=True, ignore=skipped, dirs_exist_ok=True)
+    (folder / _CARD).write_bytes(with_hash(dataset_card(name, builder, files)).encode())

@@ -1,8 +1,7 @@
 """Reading and writing text and tables as users save them."""
 
-from .grid import read_grid
 from .rows import Table
-from .table import read_table
+from .table import read_grid, read_table
 from .text import read_text
 from .writing import write_table
 

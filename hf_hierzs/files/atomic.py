@@ -1,13 +1,16 @@
-"""Replacing a file or a folder so that a failure leaves the old one whole."""
+"""Replacing a file, or some entries of a folder, so that a failure leaves the old ones whole.
 
-import ctypes
+What a user names as an output goes through `outputs`, which also decides whether the old one may go.
+"""
+
+import errno
 import glob
 import os
+import re
 import secrets
 import shutil
-import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,16 +18,19 @@ from filelock import FileLock
 
 StrPath = str | os.PathLike[str]
 
+_SCRATCH = ".tmp-hierzs-"
+_TEMPORARY = re.compile(r"\.tmp-(?:[0-9a-f]{8}|hierzs)-")
+
 
 def check_writable(path: StrPath, *, folder: bool = False) -> None:
-    """Raise an OSError now if `replacing(path)`, or `replacing_folder(path)`, could not succeed later."""
+    """Raise an OSError now if the file or folder `path` could not be written later."""
     target = Path(path).resolve()
     if target.exists() and folder and not target.is_dir():
         raise NotADirectoryError(f"Cannot write the folder {path}: a file has that name. Choose another.")
     if target.exists() and not folder and not target.is_file():
         kind = "a folder" if target.is_dir() else "not an ordinary file"
         raise OSError(f"Cannot write {path}: it is {kind}. Give the name of a file.")
-    parent = next(above for above in target.parents if above.exists())
+    parent = target if target.is_dir() else next(above for above in target.parents if above.exists())
     if not parent.is_dir():
         raise NotADirectoryError(f"Cannot write {path}: {parent} is not a folder.")
     if not os.access(parent, os.W_OK | os.X_OK) or (target.exists() and not os.access(target, os.W_OK)):
@@ -32,123 +38,36 @@ def check_writable(path: StrPath, *, folder: bool = False) -> None:
 
 
 @contextmanager
+def naming_a_full_disk(path: StrPath) -> Iterator[None]:
+    """Add the file's name to the error for a lack of space, which the system raises without one."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT) or is_temporary(path):
+            raise
+        raise OSError(f"Could not write {path}: {os.strerror(error.errno)}. Make room, and try again.") from error
+
+
+@contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
     """Yield a temporary path with the same suffix; if the block succeeds, that file becomes `path` in one step."""
-    check_writable(path)
     target = Path(path).resolve()
-    temporary = _beside(target)
+    if _TEMPORARY.match(target.name):  # an outer call replaces the real file
+        yield target
+        return
+    check_writable(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = target.with_name(f".tmp-{secrets.token_hex(4)}-{target.name[-60:]}")
+    mode = target.stat().st_mode if target.exists() else None
     try:
-        yield temporary
-        _flush(temporary)
-        if target.exists():
-            shutil.copymode(target, temporary)
+        with naming_a_full_disk(path):
+            yield temporary
+            flush(temporary)
+        if mode is not None:
+            temporary.chmod(mode)
         os.replace(temporary, target)
     finally:
         temporary.unlink(missing_ok=True)
-
-
-@contextmanager
-def replacing_folder(path: StrPath) -> Iterator[Path]:
-    """Yield an empty folder; if the block succeeds, it takes the place of `path` and of all that was in it.
-
-    On Linux and macOS the two folders trade places in one step. Where the file system cannot do that, the old one is
-    first renamed, so a kill between the two renames leaves it whole under a hidden name, until the next call.
-    """
-    check_writable(path, folder=True)
-    target = Path(path).resolve()
-    if Path.cwd().is_relative_to(target):
-        raise ValueError(f"Writing {path} would replace the working directory. Name a folder of its own.")
-    restore_folder(target)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with scratch_folder(target.parent, _suffix(target)) as temporary:
-        yield temporary
-        for file in temporary.rglob("*"):
-            if file.is_file():
-                _flush(file)
-        if not target.exists():
-            temporary.rename(target)
-            return
-        shutil.copymode(target, temporary)
-        if not _exchange(temporary, target):
-            _swap_in_two_steps(temporary, target)
-
-
-@contextmanager
-def scratch_folder(parent: Path, suffix: str = "") -> Iterator[Path]:
-    """Yield an empty folder that is hidden in `parent`, and delete it afterwards, with those that kills left there."""
-    _remove_abandoned(parent, suffix)
-    hidden = Path(tempfile.mkdtemp(prefix=".tmp-", suffix=suffix, dir=parent))
-    try:
-        with FileLock(hidden / "lock"):
-            (hidden / "new").mkdir()
-            yield hidden / "new"
-    finally:
-        shutil.rmtree(hidden, ignore_errors=True)
-
-
-def remove_scratch_folders(folder: Path) -> None:
-    """Delete what killed writers of `folder` left, in it or beside it."""
-    _remove_abandoned(folder, "")
-    _remove_abandoned(folder.parent, _suffix(folder))
-
-
-def restore_folder(folder: Path) -> None:
-    """Put `folder` back if a kill came between the two renames of `replacing_folder`."""
-    for old in folder.parent.glob(f".old-????????{glob.escape(_suffix(folder))}"):
-        if not folder.exists():
-            old.rename(folder)
-
-
-def _remove_abandoned(parent: Path, suffix: str) -> None:
-    for hidden in parent.glob(f".tmp-????????{glob.escape(suffix)}/"):
-        # A writer that is still running holds the lock, and the timeout is an OSError.
-        with suppress(OSError):
-            if not suffix and not _is_scratch_folder(hidden):
-                continue
-            with FileLock(hidden / "lock", blocking=False):
-                pass
-            shutil.rmtree(hidden)
-
-
-def _is_scratch_folder(folder: Path) -> bool:
-    """A user's ".tmp-download" has such a name too. The first release wrote a model's files straight into its own."""
-    names = set(os.listdir(folder))
-    return names == {"lock", "new"} or "model.safetensors" in names
-
-
-def _suffix(target: Path) -> str:
-    return f"-{target.name[-60:]}"
-
-
-def _beside(target: Path) -> Path:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    return target.with_name(f".tmp-{secrets.token_hex(4)}{_suffix(target)}")
-
-
-def _flush(file: Path) -> None:
-    with open(file, "rb+" if sys.platform == "win32" else "rb") as stream:
-        os.fsync(stream.fileno())
-
-
-def _exchange(first: Path, second: Path) -> bool:
-    """Swap two paths atomically, and say whether the system could. Python has no wrapper for these calls."""
-    if sys.platform == "win32":
-        return False
-    libc, here, swap = ctypes.CDLL(None), -100, 2  # AT_FDCWD; RENAME_EXCHANGE and RENAME_SWAP
-    if hasattr(libc, "renameat2"):
-        return libc.renameat2(here, bytes(first), here, bytes(second), swap) == 0
-    return hasattr(libc, "renamex_np") and libc.renamex_np(bytes(first), bytes(second), swap) == 0
-
-
-def _swap_in_two_steps(new: Path, target: Path) -> None:
-    old = target.with_name(f".old-{secrets.token_hex(4)}{_suffix(target)}")
-    try:
-        target.rename(old)
-        new.rename(target)
-    finally:
-        if not target.exists():
-            old.rename(target)
-    old.rename(new)  # where it is deleted, now or after a kill
 
 
 def remove_leftovers(path: StrPath) -> None:
@@ -157,3 +76,44 @@ def remove_leftovers(path: StrPath) -> None:
     for leftover in target.parent.glob(f".tmp-{'[0-9a-f]' * 8}-{glob.escape(target.name[-60:])}"):
         if leftover.is_file():
             leftover.unlink()
+
+
+def is_temporary(path: StrPath) -> bool:
+    """Say whether `path` is one of this module's temporary files, or lies in a scratch folder."""
+    return any(map(_TEMPORARY.match, Path(path).parts))
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """Yield a hidden folder in `parent`, and delete it afterwards. A success also deletes those that kills left."""
+    scratch = Path(tempfile.mkdtemp(prefix=_SCRATCH, dir=parent))
+    try:
+        with FileLock(scratch / "lock"):
+            yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    for abandoned in parent.glob(f"{_SCRATCH}*"):
+        with suppress(OSError):  # a writer that is still running holds its lock, and the timeout is an OSError
+            with FileLock(abandoned / "lock", blocking=False):
+                pass
+            shutil.rmtree(abandoned)
+
+
+def rename_all(renames: Iterable[tuple[Path, Path]]) -> None:
+    """Rename each source to its destination, in order. A failure or an interruption takes back those already made."""
+    begun = []
+    try:
+        for source, destination in renames:
+            begun.append((source, destination))
+            source.rename(destination)
+    except BaseException:
+        for source, destination in reversed(begun):
+            if not os.path.lexists(source):
+                destination.rename(source)
+        raise
+
+
+def flush(file: Path) -> None:
+    """Wait until a file that was just written is on the disk."""
+    with open(file, "rb+") as stream:
+        os.fsync(stream.fileno())

@@ -37,19 +37,26 @@ def as_text(value: Any) -> str:
         return to_json(value)
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
+    if isinstance(value, datetime.timedelta):
+        hours, seconds = divmod(abs(value.total_seconds()), 3600)
+        return f"{'-' if value.days < 0 else ''}{hours:.0f}{str(datetime.timedelta(seconds=seconds))[1:]}"  # 26:30:00
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
-def is_formula(text: str) -> bool:
-    """Say whether a spreadsheet would run `text` as a formula."""
-    return _FORMULA.match(text) is not None and not _NUMBER.fullmatch(text)
+def escaped(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula, and before what looks escaped."""
+    bare = text.lstrip("'")
+    return f"'{text}" if _FORMULA.match(bare) and not _NUMBER.fullmatch(bare) else text
+
+
+def unescaped(text: str) -> str:
+    """Undo `escaped`."""
+    return text[1:] if text.startswith("'") and escaped(text[1:]) == text else text
 
 
 def unguarded(text: str) -> str:
     """Return a CSV cell as a spreadsheet shows it: without the apostrophe before a formula, and `01` for `="01"`."""
-    if text.startswith("'") and is_formula(text[1:]):
-        return text[1:]
-    return text[2:-1] if text.startswith('="') and re.fullmatch(r'="[^"]*"', text) else text
+    return text[2:-1] if text.startswith('="') and re.fullmatch(r'="[^"]*"', text) else unescaped(text)
 
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=as_text)

@@ -9,12 +9,15 @@ import io
 import re
 import warnings
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import dropwhile, islice
 from typing import Any, NamedTuple
 
 from .atomic import StrPath
+from .cells import as_text
 from .text import BAD_BYTE, MAX_LINE, bad_bytes, find_encoding, read_lines, suffix_of
+
+TextRows = list[tuple[int, list[str]]]
 
 _DELIMITERS = ",\t;|"
 _SPOKEN = {"\\t": "\t", "tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
@@ -28,6 +31,10 @@ class Cells(NamedTuple):
     line: int
     values: list[Any]
     problem: str = ""
+
+    @property
+    def last_line(self) -> int:
+        return self.line + sum(value.count("\n") for value in self.values if isinstance(value, str))
 
 
 class Delimited:
@@ -46,22 +53,21 @@ class Delimited:
             csv.field_size_limit(MAX_LINE)
         sample = list(islice(self._lines(), 300))
         declared = _SEP_LINE.fullmatch(sample[0][1]) if sample else None
-        self._skip = 1 if declared else 0
+        self.is_declared = bool(declared)
         self.warned = False
         if delimiter:
             self.delimiter = _SPOKEN.get(delimiter.lower(), delimiter)
             if len(self.delimiter) != 1 or self.delimiter in '"\r\n':
                 raise ValueError(f"The delimiter must be one character, such as ';', or 'tab'; got {delimiter!r}.")
         else:
-            usual = "\t" if suffix_of(path) in (".tsv", ".tab") else ","
-            self.delimiter = declared[1] if declared else _find_delimiter(sample, usual)
+            self.delimiter = declared[1] if declared else _find_delimiter(sample, suffix_of(path))
 
     def _lines(self) -> Iterator[tuple[int, str]]:
         return read_lines(self.path, self.encoding) if self.text is None else enumerate(io.StringIO(self.text), 1)
 
     def __iter__(self) -> Iterator[Cells]:
-        lines = islice(self._lines(), self._skip, None)
-        for row, doubt in split_rows(lines, self.delimiter):
+        lines = islice(self._lines(), int(self.is_declared), None)
+        for row, doubt in _split_rows(lines, self.delimiter):
             if doubt and not self.warned:
                 self.warned = True
                 warnings.warn(
@@ -69,19 +75,27 @@ class Delimited:
                     f"one row, though each could be a row. If the quote is a stray one, remove or double it.",
                     stacklevel=2,
                 )
-            if any(BAD_BYTE in cell for cell in row.values):
+            if BAD_BYTE in "".join(row.values):
                 row = Cells(row.line, [c.replace(BAD_BYTE, "\ufffd") for c in row.values], bad_bytes(self.encoding))
             yield row
+
+    def sample(self) -> list[Cells]:
+        """Return the first rows that are not blank, with no warning: the file may turn out not to be a table."""
+        rows = _split_rows(islice(self._lines(), int(self.is_declared), 1000), self.delimiter)
+        return [row for row, _ in islice(rows, 300) if any(map(str.strip, row.values))]
 
     def rows_below(self, header: int) -> Iterator[Cells]:
         return dropwhile(lambda row: row.line <= header, self)
 
 
-def _find_delimiter(sample: list[tuple[int, str]], usual: str) -> str:
+def _find_delimiter(sample: list[tuple[int, str]], suffix: str) -> str:
     """Choose the delimiter that cuts most rows, into equal numbers of cells, and least looks like punctuation."""
+    sample = [(number, line) for number, line in sample if not line.startswith(("# ", "## ", "// "))] or sample
+    has_tabs = suffix != ".csv" and any("\t" in line.strip() for _, line in sample)
+    usual = "\t" if has_tabs or suffix in (".tsv", ".tab") else ","
 
     def merit(delimiter: str) -> float:
-        rows = [row for row, _ in split_rows(sample, delimiter) if row.values]
+        rows = [row for row, _ in _split_rows(sample, delimiter) if row.values]
         widths = Counter(len(row.values) for row in rows if len(row.values) > 1 and not row.problem)
         if delimiter != usual and widths.total() * 2 < len(rows) - 2:
             return -1
@@ -95,7 +109,7 @@ def _find_delimiter(sample: list[tuple[int, str]], usual: str) -> str:
     return max(_DELIMITERS, key=merit)
 
 
-def split_rows(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[tuple[Cells, int]]:
+def _split_rows(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[tuple[Cells, int]]:
     """Yield each row, and its last line if it may be several rows joined by stray quotes (else 0).
 
     After bad quoting only the first line is given up, and reading goes on from the next one.
@@ -125,8 +139,9 @@ def split_rows(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[tup
         try:
             cells = next(csv.reader(take(), delimiter=delimiter, strict=True, skipinitialspace=spaced))
         except csv.Error:
-            # Many programs write tab-separated files with no quoting at all, so there a quote is just a character.
-            problem = "" if delimiter == "\t" else "a quote opens a cell and does not close at its end"
+            # Many programs write no quoting at all. Then a quote is just a character, as in `"Best" buy`.
+            is_unquoted = len(plain) == width and all(cell.count('"') % 2 == 0 for cell in plain)
+            problem = "" if is_unquoted or delimiter == "\t" else "a quote opens a cell and does not close at its end"
         else:
             apart = [cut for _, text in taken if (cut := text.rstrip("\r\n").split(delimiter)) != [""]]
             doubtful = len(taken) > 1 and _could_be_rows(apart, len(cells))
@@ -155,3 +170,25 @@ def _alike(apart: list[list[str]]) -> bool:
         if len(shapes) == 1 and "0" in shapes.pop():
             return True
     return False
+
+
+def text_rows(grid: Iterable[Cells], name: object) -> TextRows:
+    """Return the line and unstripped cells of each row that is not blank. A bad row is a ValueError."""
+    rows = []
+    for line, values, problem in grid:
+        if problem:
+            raise ValueError(f"{name}, line {line}: {problem}.")
+        rows.append((line, [as_text(value) for value in values]))
+    return [(line, cells) for line, cells in rows if any(map(str.strip, cells))]
+
+
+def fixed_width_rows(lines: Sequence[tuple[int, str]]) -> TextRows:
+    """Cut lines that are padded with spaces into their columns. Return nothing unless there are three or more."""
+    if len(lines) < 3 or sum("  " in text.strip() for _, text in lines) * 2 < len(lines):
+        return []
+    used = {i for _, text in lines for i, character in enumerate(text) if character != " "}
+    # A single space between two words parts no columns, even if every line happens to have one there.
+    starts = [i for i in sorted(used) if i - 1 not in used]
+    starts = [i for i in starts if not any(re.fullmatch(r"[^\d\s] [^\d\s]", text[i - 2 : i + 1]) for _, text in lines)]
+    spans = list(zip(starts, [*starts[1:], None], strict=True))
+    return [(number, [text[a:b].strip() for a, b in spans]) for number, text in lines] if len(spans) > 2 else []

@@ -1,42 +1,95 @@
 """From a grid to a table: finding the header under any titles, and matching each row's cells to it."""
 
+import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, zip_longest
 
 from .cells import as_text, is_blank
 from .delimited import Cells, Delimited
-from .names import BODY_NAMES, LABEL_NAMES, TITLE_NAMES, column_key
+from .names import USUAL_NAMES, column_key
 from .rows import Table, TableRow
 from .workbook import Sheet
 
 MAX_COLUMNS = 16_384
-_MAX_TITLES = 20
+HEADER_WITHIN = 30
+
+RowTest = Callable[[list[str]], bool | None]
 
 
-def grid_table(grid: Delimited | Sheet, name: str, expected: Sequence[str] = ()) -> Table:
-    """Return the table in `grid`. `expected` are column names that the user gave, which mark the header."""
+def find_header(rows: Sequence[Cells], score: Callable[[list[str]], float], sure: float = math.inf) -> int | None:
+    """Return the position of the row that best reads as a header, or None. Titles and notes may stand above it.
+
+    `score` counts the known column names among a row's cells. Fewer than `sure` count only where a table could start.
+    """
+    best, best_score = None, 0.0
+    for i, row in enumerate(rows[:HEADER_WITHIN]):
+        merit = score([as_text(value).strip() for value in row.values])
+        is_first = all(_filled(above) < _filled(row) or _is_note(above) for above in rows[:i])
+        if merit > best_score and (merit >= sure or is_first or (i <= 5 and row.line > rows[i - 1].last_line + 1)):
+            best, best_score = i, merit
+    return best
+
+
+def _is_note(row: Cells) -> bool:
+    return as_text(row.values[0]).endswith(":") or is_split_prose(row.values)
+
+
+def familiar_header(rows: Sequence[Cells], expected: Sequence[str]) -> int | None:
+    """Return the position of a header of texts and labels, if one has a usual or an `expected` name."""
+    known = {*USUAL_NAMES, *map(column_key, expected)}
+    if [column_key(as_text(value)) for value in rows[0].values] == ["text"]:
+        return 0
+    full = rows[_first_full(rows)].values
+
+    def score(cells: list[str]) -> int:
+        keys = [column_key(cell) for cell in cells if 0 < len(cell) < 200]
+        # Above several columns a lone `Comments` is a title, unless they are only texts cut at their commas.
+        is_title = len(keys) == 1 < len(full) and keys != ["text"] and not is_split_prose(full)
+        return 0 if is_title or any(map(str.isdigit, cells)) else sum(key in known for key in keys)
+
+    return find_header(rows, score)
+
+
+def _first_full(rows: Sequence[Cells]) -> int:
+    """Return the position of the first row that is about as full as those below it."""
+    sizes = [_filled(row) for row in rows]
+    width = sorted(sizes)[len(sizes) * 3 // 4]
+    if width == 1 and len(rows) > 1 and rows[1].line > rows[0].last_line + 1 and _reads_as_data(rows[0].values[0]):
+        return 1
+    return next((i for i, size in enumerate(sizes[:HEADER_WITHIN]) if size >= min(width, 2) and size * 2 > width), 0)
+
+
+def grid_table(
+    grid: Delimited | Sheet, name: str, expected: Sequence[str] = (), is_data: RowTest | None = None
+) -> Table:
+    """Return the table in `grid`. `expected` and `is_data` are as for `read_table`."""
     sample = list(islice(filter(_filled, grid), 200))
     if not sample:
         raise ValueError(f"{name} is empty. It needs a header row, then a row for each text.")
-    known = {*BODY_NAMES, *TITLE_NAMES, *LABEL_NAMES, "id", *map(column_key, expected)}
-    position = _header_position(sample, known)
+    familiar = familiar_header(sample, expected)
+    position = _first_full(sample) if familiar is None else familiar
     header, body = sample[position], sample[position + 1 :]
+    is_headless = False if familiar is not None else is_data and is_data(list(map(as_text, header.values)))
+    if is_headless:
+        header, body = Cells(header.line - 1, [""] * len(header.values)), sample[position:]
     if header.problem:
         raise ValueError(f"{name}, line {header.line}: {header.problem}.")
     # A single column has no other cells to show that its first one is different.
     lone_phrase = len(header.values) == 1 and re.search(r"\S[\s,;]+\S", as_text(header.values[0]))
-    unfamiliar = not _names_in(header, known) and (position or lone_phrase or any(map(_reads_as_data, header.values)))
-    if unfamiliar or any(_filled(row) > 1 and row.line + 1 == header.line for row in sample[:position]):
+    is_doubtful = is_headless is None and (position or lone_phrase or any(map(_reads_as_data, header.values)))
+    above = [row for row in sample[:position] if _filled(row) > 1 and not _is_note(row)]
+    under_cells = any(row.line + 1 == header.line or _filled(row) >= _filled(header) for row in above)
+    if is_doubtful or under_cells:
         warnings.warn(
             f"{name}: line {header.line} was read as the header, so it and any lines above it are not data. "
             "If that is wrong, put a row of column names on top.",
             stacklevel=2,
         )
     delimiter = grid.delimiter if isinstance(grid, Delimited) else None
-    reach = max(map(_reach, [header, *body]))
+    reach = max(i for row in [header, *body] for i, value in enumerate(row.values, 1) if not is_blank(value))
     columns = _column_names(header, min(reach, len(header.values)) if delimiter else reach, name)
     # Rows may all end in the same spare delimiters. One longer row, though, means that its cells have shifted.
     usual = Counter(len(row.values) for row in body or [header]).most_common(1)[0][0]
@@ -48,11 +101,9 @@ def grid_table(grid: Delimited | Sheet, name: str, expected: Sequence[str] = ())
             # With one column nothing needs separating, and programs do not quote the commas.
             values, spare = [delimiter.join(values)], False
         elif not problem and (spare or (delimiter and len(values) not in widths and len(columns) > 1)):
-            problem = f"the row has {len(values)} cells and the header has {len(columns)}. " + (
-                f"Quote any cell that holds {delimiter!r}, and give every column a cell"
-                if delimiter
-                else "Name every column"
-            )
+            advice = f"Quote any cell that holds {delimiter!r}, and give every column a cell"
+            problem = f"the row has {len(values)} cells and the header has {len(columns)}. "
+            problem += advice if delimiter else "Name every column"
         if spare:
             last = len(columns) - 1
             values = [*values[:last], (delimiter or " ").join(map(as_text, values[last:]))]
@@ -60,30 +111,24 @@ def grid_table(grid: Delimited | Sheet, name: str, expected: Sequence[str] = ())
 
     def rows() -> Iterator[TableRow]:
         # A blank row is layout, except between the rows of a single column, where it is a blank text.
-        last = header.line
-        waiting = 0
+        blank_lines: list[int] = []
         for cells in grid.rows_below(header.line):
-            if not all(map(is_blank, cells.values)) or (len(columns) == 1 and delimiter and len(cells.values) == 1):
-                if len(columns) == 1:
-                    yield from (to_row(line, [], "") for line in range(last - waiting + 1, last + 1))
-                waiting = 0
+            if len(cells.values) == len(columns) > 1 and not is_blank(cells.values[0]):  # nearly every row
+                yield TableRow(f"line {cells.line}", dict(zip(columns, cells.values, strict=True)), cells.problem)
+            elif not all(map(is_blank, cells.values)) or (len(columns) == 1 and delimiter and len(cells.values) == 1):
+                yield from (to_row(line, [], "") for line in blank_lines)
+                blank_lines.clear()
                 yield to_row(*cells)
-            else:
-                waiting, last = waiting + 1, cells.line
+            elif len(columns) == 1:
+                blank_lines.append(cells.line)
 
-    return Table(name, "xlsx" if delimiter is None else "tsv" if delimiter == "\t" else "csv", columns, rows)
+    if isinstance(grid, Sheet):
+        return Table(name, "xlsx", columns, rows, sheet=grid)
+    return Table(name, "tsv" if delimiter == "\t" else "csv", columns, rows)
 
 
 def _filled(row: Cells) -> int:
     return sum(not is_blank(value) for value in row.values)
-
-
-def _reach(row: Cells) -> int:
-    return max((i for i, value in enumerate(row.values, 1) if not is_blank(value)), default=0)
-
-
-def _names_in(row: Cells, known: set[str]) -> int:
-    return sum(isinstance(value, str) and len(value) < 200 and column_key(value) in known for value in row.values)
 
 
 def _reads_as_data(value: object) -> bool:
@@ -91,35 +136,9 @@ def _reads_as_data(value: object) -> bool:
     return len(text.split()) > 2 or text.replace(".", "").isdigit()
 
 
-def _header_position(sample: list[Cells], known: set[str]) -> int:
-    """Return the first row that is about as full as those below it, unless familiar names mark another."""
-    top = sample[:_MAX_TITLES]
-    sizes = [_filled(row) for row in sample]
-    width = sorted(sizes)[len(sizes) * 3 // 4]
-    first = next((i for i in range(len(top)) if sizes[i] >= min(width, 2) and sizes[i] * 2 > width), 0)
-    after_gap = [i > 0 and row.line > top[i - 1].line + 1 for i, row in enumerate(top)]
-    names = [0 if any(map(_is_number, row.values)) else _names_in(row, known) for row in top]
-    # Below a lone `text`, the row `Question, please` is a text.
-    is_prose = names[first] == 1 and any(names[:first]) and _split_prose(top[first])
-    if names[first] and not is_prose:
-        # `Name:, Ann` above the table is a note, and the real header is as full and has more familiar names.
-        later = (i for i in range(first, len(top)) if after_gap[i] and sizes[i] >= sizes[first])
-        return next((i for i in later if names[i] > names[first]), first)
-    for i in (i for i, count in enumerate(names) if count):
-        is_text = sizes[i] == 1 and column_key(as_text(top[i].values[0])) == "text"
-        if i < first and sizes[i] == 1 and not is_text and not _split_prose(top[first]):
-            continue  # a title such as `Comments`, not the header of one column whose texts have commas
-        if i < first or (after_gap[i] and i <= 5) or (is_text and i <= 2) or sizes[i] > max(sizes[:i]):
-            return i
-    return 1 if width == 1 and after_gap[1:2] == [True] and _reads_as_data(top[0].values[0]) else first
-
-
-def _split_prose(row: Cells) -> bool:
-    return any(isinstance(value, str) and value.startswith(" ") for value in row.values[1:])
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) or (isinstance(value, str) and value.strip().isdigit())
+def is_split_prose(cells: Sequence[object]) -> bool:
+    """Say whether a space follows a delimiter, as it follows a comma in a sentence."""
+    return any(isinstance(cell, str) and cell.startswith(" ") for cell in cells[1:])
 
 
 def _column_names(header: Cells, width: int, name: str) -> list[str]:

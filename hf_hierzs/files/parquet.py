@@ -20,7 +20,6 @@ from .text import open_bytes
 
 _BATCH = 2000
 _FEATURE = b"feature"
-_DOES_NOT_FIT = (pa.ArrowException, OverflowError, TypeError)
 
 
 def parquet_table(path: StrPath, name: str) -> Table:
@@ -44,12 +43,8 @@ def parquet_table(path: StrPath, name: str) -> Table:
         schema = file.schema_arrow
     features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
     # Each field takes its `datasets` feature along, so that a writer can keep the names of a `ClassLabel`.
-    types = {
-        field.name: field.with_metadata({_FEATURE: json.dumps(features[field.name])})
-        if field.name in features
-        else field
-        for field in schema
-    }
+    tags = {column: {_FEATURE: json.dumps(feature)} for column, feature in features.items()}
+    types = {field.name: field.with_metadata(tags[field.name]) if field.name in tags else field for field in schema}
     return Table(name, "parquet", schema.names, rows, types, class_names(features))
 
 
@@ -80,14 +75,12 @@ def _value(column: Any, row: int) -> Any:
 
 def class_names(features: Mapping[str, Any]) -> dict[str, list[str]]:
     """Return the names of each `ClassLabel` column, or list of them, in `datasets.Features.to_dict()`."""
-    inner = {
-        column: feature.get("feature", feature) for column, feature in features.items() if isinstance(feature, dict)
-    }
-    return {
-        column: feature["names"]
-        for column, feature in inner.items()
-        if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
-    }
+    names = {}
+    for column, feature in features.items():
+        inner = feature.get("feature", feature) if isinstance(feature, dict) else None
+        if isinstance(inner, dict) and inner.get("_type") == "ClassLabel":
+            names[column] = inner["names"]
+    return names
 
 
 def write_parquet(
@@ -99,64 +92,60 @@ def write_parquet(
     """
     found: dict[str, Any] = {column: pa.null() for column in columns if column not in types}
     source = iter(rows)
+    batches = iter(lambda: list(islice(source, _BATCH)), [])
+    columnar = ({column: [row.get(column) for row in batch] for column in columns} for batch in batches)
+    if not found:
+        _write_batches(path, {column: types[column] for column in columns}, columnar)
+        return
     with tempfile.TemporaryFile(dir=path.parent) as spool:
         num_batches = 0
-        while batch := list(islice(source, _BATCH)):
-            cells = {column: [row.get(column) for row in batch] for column in columns}
+        for cells in columnar:
             found = {column: _widen(kind, cells[column]) for column, kind in found.items()}
             pickle.dump(cells, spool)
             num_batches += 1
 
-        def batches() -> Iterator[dict[str, list[Any]]]:
+        def spooled(as_texts: Sequence[str] = ()) -> Iterator[dict[str, list[Any]]]:
             spool.seek(0)
-            return (pickle.load(spool) for _ in range(num_batches))
+            for _ in range(num_batches):
+                cells = pickle.load(spool)
+                yield cells | {c: [None if value is None else as_text(value) for value in cells[c]] for c in as_texts}
 
-        for cells in batches():  # a type that grew may no longer hold earlier values: a huge integer among floats
-            found = {column: kind if _holds(kind, cells[column]) else None for column, kind in found.items()}
-        schema = _schema({column: types.get(column, found.get(column)) or pa.string() for column in columns})
-        with pq.ParquetWriter(path, schema) as writer:
-            for cells in batches():
-                for column in (column for column, kind in found.items() if kind is None):
-                    cells[column] = [None if value is None else as_text(value) for value in cells[column]]
-                writer.write_table(pa.table([_array(cells[field.name], field.type) for field in schema], schema=schema))
+        for cells in spooled():  # a type that grew may no longer hold earlier values: a huge integer among floats
+            found = {column: _widen(kind, cells[column]) for column, kind in found.items()}
+        # Parquet has no empty struct.
+        as_texts = [column for column, kind in found.items() if kind is None or "struct<>" in str(kind)]
+        final = found | dict.fromkeys(as_texts, pa.string()) | dict(types)
+        _write_batches(path, {column: final[column] for column in columns}, spooled(as_texts))
 
 
-def _schema(types: Mapping[str, Any]) -> pa.Schema:
-    """Return the schema of Arrow types, or of the fields that `parquet_table` gave, with their features."""
-    fields = [
-        (kind if isinstance(kind, pa.Field) else pa.field("", kind)).with_name(name) for name, kind in types.items()
-    ]
-    features = {
-        field.name: json.loads(field.metadata[_FEATURE]) for field in fields if _FEATURE in (field.metadata or {})
-    }
+def _write_batches(path: Path, types: Mapping[str, Any], batches: Iterable[dict[str, list[Any]]]) -> None:
+    """`types` are Arrow types, or the fields that `parquet_table` gave, with their features."""
+    fields = {name: kind if isinstance(kind, pa.Field) else pa.field(name, kind) for name, kind in types.items()}
+    features = {name: json.loads(f.metadata[_FEATURE]) for name, f in fields.items() if _FEATURE in (f.metadata or {})}
     metadata = {"huggingface": json.dumps({"info": {"features": features}})} if features else None
-    return pa.schema([pa.field(field.name, field.type) for field in fields], metadata)
+    schema = pa.schema({name: field.type for name, field in fields.items()}, metadata)
+    with pq.ParquetWriter(path, schema) as writer:
+        for cells in batches:
+            writer.write_table(pa.table([_array(cells[field.name], field.type) for field in schema], schema=schema))
 
 
 def _array(values: list[Any], kind: Any) -> Any:
     if isinstance(kind, pa.FixedShapeTensorType):  # which is read as flat lists
         return pa.ExtensionArray.from_storage(kind, pa.array(values, kind.storage_type))
-    return pa.array([value.array[0] if isinstance(value, _ArrowText) else value for value in values], kind)
+    if kind != pa.string() and _ArrowText in set(map(type, values)):
+        values = [value.array[0] if isinstance(value, _ArrowText) else value for value in values]
+    return pa.array(values, kind)
 
 
 def _widen(kind: Any, values: list[Any]) -> Any:
-    """Return the Arrow type that covers `kind` and `values`, or None if there is none."""
+    """Return the Arrow type that covers `kind` and holds `values`, or None if there is none."""
     kinds = {type(value) for value in values if value is not None}
     if kind is None or (len(kinds) > 1 and kinds != {int, float}):
         return None
     try:
-        schemas = [pa.schema({"column": kind}), pa.schema({"column": pa.array(values).type})]
+        array = pa.array(values)
+        schemas = [pa.schema({"column": kind}), pa.schema({"column": array.type})]
         wider = pa.unify_schemas(schemas, promote_options="permissive").types[0]
-    except _DOES_NOT_FIT:
+        return wider if wider == array.type else pa.array(values, wider).type
+    except (pa.ArrowException, OverflowError, TypeError):
         return None
-    return wider
-
-
-def _holds(kind: Any, values: list[Any]) -> bool:
-    if kind is None or "struct<>" in str(kind):  # Parquet has no empty struct
-        return False
-    try:
-        pa.array(values, kind)
-    except _DOES_NOT_FIT:
-        return False
-    return True

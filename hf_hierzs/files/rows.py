@@ -28,6 +28,8 @@ class Table:
     types: dict[str, Any] = field(default_factory=dict)
     # For a column of `datasets.ClassLabel`, the names that its numbers stand for.
     class_names: dict[str, list[str]] = field(default_factory=dict)
+    # The `Sheet` that the rows come from, if the file is a workbook.
+    sheet: Any = None
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return ({column: row.values.get(column) for column in self.columns} for row in self.checked_rows())

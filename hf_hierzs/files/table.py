@@ -1,18 +1,21 @@
 """The one reader of users' records: it recognises the format and hands over to that format's module."""
 
 import json
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from .atomic import StrPath
-from .delimited import Delimited
-from .header import grid_table
-from .names import BODY_NAMES, LABEL_NAMES, TITLE_NAMES, column_key
+from .delimited import Delimited, TextRows, text_rows
+from .header import RowTest, familiar_header, grid_table, is_split_prose
+from .names import BODY_NAMES, USUAL_NAMES, column_key, matching_column
 from .records import json_lines_table, json_table
 from .rows import Table, TableRow
 from .text import BAD_BYTE, bad_bytes, find_encoding, first_bytes, read_lines, suffix_of
 from .workbook import Sheet, is_workbook
+
+_FASTTEXT = re.compile(r"(?<!\S)__label__([^\s,]+),?")
 
 
 def read_table(
@@ -22,12 +25,14 @@ def read_table(
     encoding: str | None = None,
     delimiter: str | None = None,
     expected: Sequence[str] = (),
+    is_data: RowTest | None = None,
     name: str | None = None,
 ) -> Table:
     """Open a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file, or one with a text a line; gzipped or not.
 
-    `expected` are column names known to be there, which helps to find the header. `name` stands for the path in
-    messages. A file of lines has the one column `text`. All formats but JSON are streamed.
+    `expected` are column names known to be there, which helps to find the header. If `is_data` holds for the
+    cells of the would-be header, there is none, and the columns are `column_1` and so on; None is "cannot tell".
+    `name` stands for the path in messages. All formats but JSON are streamed.
     """
     name, suffix = name or str(path), suffix_of(path)
     if is_parquet(path):
@@ -35,22 +40,29 @@ def read_table(
 
         return parquet_table(path, name)
     if is_workbook(path):
-        return grid_table(Sheet(path, sheet, set(map(column_key, expected)) or BODY_NAMES), name, expected)
+        return grid_table(Sheet(path, sheet, set(map(column_key, expected)) or BODY_NAMES), name, expected, is_data)
     encoding = find_encoding(path, encoding)
     if suffix in (".parquet", ".xlsx"):
         raise ValueError(f"{name} is not a real {suffix} file. If it is CSV or JSON, give it that suffix.")
     if suffix in (".html", ".htm", ".xml", ".yaml", ".yml", ".xls"):
         raise ValueError(f"{name}: records cannot be read from {suffix} files. Save them as CSV, xlsx or JSON Lines.")
     if delimiter:
-        return grid_table(Delimited(path, encoding, delimiter), name, expected)
+        return grid_table(Delimited(path, encoding, delimiter), name, expected, is_data)
     lines = list(islice((line.strip() for _, line in read_lines(path, encoding) if line.strip()), 20))
     if format := _json_format(lines, suffix):
         return (json_lines_table if format == "jsonl" else json_table)(path, name, encoding)
+    if suffix != ".csv" and sum(_FASTTEXT.search(line) is not None for line in lines) * 2 > len(lines):
+        return Table(name, "lines", ["text", "labels"], lambda: map(_with_fasttext_labels, _line_rows(path, encoding)))
     grid = Delimited(path, encoding)
     # A pipe has no suffix, and a first line of just `text` there is a header.
     if suffix in (".csv", ".tsv", ".tab", ".psv") or _has_header(grid, expected if suffix else [*expected, "text"]):
-        return grid_table(grid, name, expected)
-    return _lines_table(path, name, encoding)
+        return grid_table(grid, name, expected, is_data)
+    return Table(name, "lines", ["text"], lambda: _line_rows(path, encoding))
+
+
+def read_grid(path: StrPath, sheet: str | int | None = None) -> TextRows:
+    """Return the line number and cells of each row of a CSV, TSV or xlsx file that is not blank."""
+    return text_rows(Sheet(path, sheet).as_shown() if is_workbook(path) else Delimited(path), path)
 
 
 def is_parquet(path: StrPath) -> bool:
@@ -84,26 +96,24 @@ def _is_json(line: str) -> bool:
 
 def _has_header(grid: Delimited, expected: Sequence[str]) -> bool:
     """Tell a table from one text a line, where the suffix does not say."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # a doubt about quotes matters only if this is a table
-        rows = [row.values for row in islice(grid, 50) if row.values]
-    grid.warned = False
-    wanted = set(map(column_key, expected))
-    if any(len(row) == 1 and column_key(row[0]) in wanted for row in rows[:1]):
-        return True
-    for i, row in enumerate(rows[:5]):
-        named = (wanted | BODY_NAMES | TITLE_NAMES).intersection(map(column_key, row))
-        familiar = (wanted | BODY_NAMES | TITLE_NAMES | LABEL_NAMES | {"id"}).intersection(map(column_key, row))
-        if any(cell.startswith(" ") for cell in row[1:]) and len(familiar) < 2 and not named & wanted:
-            continue  # a sentence such as `Question, please`
-        if len(row) > 1 and named and sum(len(below) == len(row) for below in rows[i:]) * 2 > len(rows[i:]):
+    sample = grid.sample()
+    rows = [row.values for row in sample]
+    if sample and (position := familiar_header(sample, expected)) is not None:
+        header, *body = rows[position:]
+        is_expected = any(matching_column(name, header) for name in expected)
+        if len(header) == 1:
+            return position == 0 and is_expected
+        # `Question, please` is a sentence, and `id, text` a header.
+        num_usual = sum(column_key(cell) in USUAL_NAMES for cell in header)
+        is_sentence = is_split_prose(header) and not is_expected and num_usual < 2
+        if not is_sentence and sum(len(row) == len(header) for row in body) * 2 >= len(body):
             return True
     if len(rows) < 2 or len(rows[0]) < 2 or len({len(row) for row in rows}) > 1:
         return False
     if grid.delimiter == "\t":
         return True
-    if any(cell.startswith(" ") for row in rows for cell in row[1:]):
-        return False  # in prose, a space follows the comma
+    if any(map(is_split_prose, rows)):
+        return False
     # In any language, a header shows as a word above a column of numbers or dates.
     has_digits = [[any(map(str.isdigit, cell)) for cell in column] for column in zip(*rows, strict=True)]
     if not any(column[0] for column in has_digits) and any(all(column[1:]) for column in has_digits):
@@ -116,14 +126,17 @@ def _has_header(grid: Delimited, expected: Sequence[str]) -> bool:
     return False
 
 
-def _lines_table(path: StrPath, name: str, encoding: str) -> Table:
-    def rows() -> Iterator[TableRow]:
-        done = 0
-        for number, line in read_lines(path, encoding):
-            if line.strip():  # blank lines keep their rows, except those that end the file
-                yield from (TableRow(f"line {blank}", {"text": ""}) for blank in range(done + 1, number))
-                text = line.rstrip("\r\n").replace(BAD_BYTE, "\ufffd")
-                yield TableRow(f"line {number}", {"text": text}, bad_bytes(encoding) if BAD_BYTE in line else "")
-                done = number
+def _line_rows(path: StrPath, encoding: str) -> Iterator[TableRow]:
+    done = 0
+    for number, line in read_lines(path, encoding):
+        if line.strip():  # blank lines keep their rows, except those that end the file
+            yield from (TableRow(f"line {blank}", {"text": ""}) for blank in range(done + 1, number))
+            text = line.rstrip("\r\n").replace(BAD_BYTE, "\ufffd")
+            yield TableRow(f"line {number}", {"text": text}, bad_bytes(encoding) if BAD_BYTE in line else "")
+            done = number
 
-    return Table(name, "lines", ["text"], rows)
+
+def _with_fasttext_labels(row: TableRow) -> TableRow:
+    """Move the words `__label__name` of a line into a column of their own."""
+    line = row.values["text"]
+    return row._replace(values={"text": _FASTTEXT.sub("", line).strip(), "labels": _FASTTEXT.findall(line) or None})

@@ -8,6 +8,7 @@ import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO, cast
 
@@ -139,12 +140,10 @@ def read_text(path: StrPath, encoding: str | None = None) -> str:
     """Return a file's text with `\\n` line ends and no BOM. Gzip, UTF-16 and Windows-1252 are recognised."""
     encoding = find_encoding(path, encoding)
     with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding, "hf_hierzs.mark") as decoded:
-        blocks = []
-        for block in iter(lambda: decoded.read(1_000_000), ""):
-            blocks.append(block)
-            if len(blocks) * 1_000_000 > MAX_TEXT:
-                raise ValueError(f"{path} holds more than {MAX_TEXT:,} characters, the limit for a file read whole.")
-    text = "".join(blocks).lstrip("\ufeff")
+        blocks = iter(lambda: decoded.read(1_000_000), "")
+        text = "".join(islice(blocks, MAX_TEXT // 1_000_000)).lstrip("\ufeff")
+        if decoded.read(1):
+            raise ValueError(f"{path} holds more than {MAX_TEXT:,} characters, the limit for a file read whole.")
     if BAD_BYTE in text:
         line = text.count("\n", 0, text.index(BAD_BYTE)) + 1
         raise ValueError(f"{path}, line {line}: {bad_bytes(encoding)}.")

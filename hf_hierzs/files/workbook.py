@@ -22,6 +22,8 @@ from .text import first_bytes, open_bytes
 MAX_UNPACKED = 4_000_000_000
 # How a workbook spells a control character, or the underscore of text that looks like such a spelling.
 _ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F)_")
+# A formula that a script wrote and nothing has computed. A computed "" has the type `str`.
+_UNCOMPUTED = rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f(?:[^<>]*/>|[^<>]*>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
 
 
 def is_workbook(path: StrPath) -> bool:
@@ -37,9 +39,9 @@ class Sheet:
 
     def __init__(self, path: StrPath, sheet: str | int | None = None, marks: Collection[str] = ()) -> None:
         self.path = path
-        with self._open() as book:
+        with self.open() as book:
             self.name = self._likeliest(book, marks) if sheet is None else self._named(book, sheet)
-            if cell := _first_uncomputed(book[self.name]):
+            if cell := next(search_xml(book[self.name], _UNCOMPUTED), b"").decode():
                 warnings.warn(
                     f"{path}: formulas such as that in {cell} have no saved value, and are read as empty. Open the "
                     "file in a spreadsheet program and save it.",
@@ -62,22 +64,20 @@ class Sheet:
         return known[str(sheet).casefold()]
 
     def __iter__(self) -> Iterator[Cells]:
-        with self._open() as book:
+        with self.open() as book:
             yield from _rows(book[self.name])
 
     def as_shown(self) -> Iterator[Cells]:
         """Yield the rows with two spaces for each step of Excel's indent button, and `01.10` with its zeros."""
-        with self._open() as book:
+        with self.open() as book:
             yield from _rows(book[self.name], _shown)
 
     def rows_below(self, header: int) -> Iterator[Cells]:
         """Yield the rows after line `header`. A cell merged down a column gives its value to each of its rows."""
         held: dict[int, tuple[int, Any]] = {}  # by column: the merge's last line, and its value
-        with self._open() as book:
+        with self.open() as book:
             merges = _merges(book[self.name])
-            for row in _rows(book[self.name]):
-                if row.line <= header:
-                    continue
+            for row in islice(_rows(book[self.name]), header, None):
                 for column, last in merges.get(row.line, ()):
                     if column < len(row.values):
                         held[column] = last, row.values[column]
@@ -88,7 +88,7 @@ class Sheet:
                 yield row
 
     @contextmanager
-    def _open(self) -> Iterator[Any]:
+    def open(self) -> Iterator[Any]:
         import openpyxl
 
         with open_bytes(self.path) as opened:
@@ -124,18 +124,12 @@ def _merges(page: Any) -> dict[int, set[tuple[int, int]]]:
     from openpyxl.utils import column_index_from_string
 
     merges: dict[int, set[tuple[int, int]]] = {}
-    for column, first, last in _search(page, rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"'):
+    for column, first, last in search_xml(page, rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"'):
         merges.setdefault(int(first), set()).add((column_index_from_string(column.decode()) - 1, int(last)))
     return merges
 
 
-def _first_uncomputed(page: Any) -> str | None:
-    """Return the place of a formula that a script wrote and nothing has computed. A computed "" has the type `str`."""
-    pattern = rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f(?:[^<>]*/>|[^<>]*>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
-    return next((place.decode() for place in _search(page, pattern)), None)
-
-
-def _search(page: Any, pattern: bytes) -> Iterator[Any]:
+def search_xml(page: Any, pattern: bytes) -> Iterator[Any]:
     """Yield matches, some twice, in a sheet's XML, for what openpyxl's streaming mode has no public way to."""
     with page._get_source() as xml:
         block = b""

@@ -6,16 +6,18 @@ import gzip
 import io
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from decimal import Decimal
-from itertools import chain
+from itertools import chain, repeat, zip_longest
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
-from .atomic import StrPath, replacing
-from .cells import as_text, is_formula, to_json
+from .atomic import StrPath
+from .cells import as_text, escaped, to_json
 from .header import MAX_COLUMNS
+from .outputs import writing
 from .text import suffix_of
 
 XLSX_ROWS = 1_048_575
@@ -32,6 +34,18 @@ _LIKE_ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")  # Excel would read `_x000D_
 _INSTEAD = "Write CSV, JSON Lines or Parquet instead."
 
 
+class CellLook(NamedTuple):
+    number_format: str | None
+    link: Any
+
+
+class Looks(NamedTuple):
+    """For a workbook: the width of columns and whether they are hidden, by number, and the first cells of each row."""
+
+    columns: dict[int, tuple[float, bool]]
+    rows: Iterator[list[CellLook]]
+
+
 def output_format(path: StrPath) -> str:
     """Return the format that the suffix of `path` asks for, or raise a ValueError."""
     if format := _FORMATS.get(suffix_of(path)) or _BINARY_FORMATS.get(Path(path).suffix.lower()):
@@ -43,20 +57,26 @@ def output_format(path: StrPath) -> str:
 
 
 def write_table(
-    path: StrPath, columns: Sequence[str], rows: Records, *, types: Mapping[str, Any] | None = None
+    path: StrPath,
+    columns: Sequence[str],
+    rows: Records,
+    *,
+    types: Mapping[str, Any] | None = None,
+    looks: Looks | None = None,
+    writer: str | None = None,
 ) -> None:
     """Stream `rows` to `path` in the format its suffix names. The file appears whole or not at all.
 
-    `types` gives Arrow types for some columns of a Parquet file; the others are inferred.
+    `types` gives Arrow types for some columns of a Parquet file; the others are inferred. See `writing` for `writer`.
     """
     format = output_format(path)
-    with replacing(path) as temporary:
+    with writing(path, writer) as temporary:
         if format == "parquet":
             from .parquet import write_parquet
 
             write_parquet(temporary, columns, rows, types or {})
         elif format == "xlsx":
-            _write_xlsx(temporary, columns, rows)
+            _write_xlsx(temporary, columns, rows, looks or Looks({}, repeat([])))
         else:
             with open(temporary, "wb") as file:
                 zipped = str(path).lower().endswith(".gz")
@@ -70,13 +90,11 @@ def write_text_table(stream: IO[str], format: str, columns: Sequence[str], rows:
     """Write `csv`, `tsv`, `jsonl` or `json` to an open stream. In JSON a row has only the keys that it came with."""
     if format in ("csv", "tsv"):
         delimiter = "," if format == "csv" else "\t"
-        plain, quoting = (
-            csv.writer(stream, delimiter=delimiter),
-            csv.writer(stream, delimiter=delimiter, quoting=csv.QUOTE_ALL),
-        )
+        plain = csv.writer(stream, delimiter=delimiter)
+        quoting = csv.writer(stream, delimiter=delimiter, quoting=csv.QUOTE_ALL)
         for values in chain([columns], ([row.get(column) for column in columns] for row in rows)):
             cells = list(map(_inert, values))
-            (quoting if any(map(_INNER_FORMULA.search, cells)) else plain).writerow(cells)
+            (quoting if _INNER_FORMULA.search("\0".join(cells)) else plain).writerow(cells)
         return
     records = (to_json({column: row[column] for column in columns if column in row}) for row in rows)
     if format == "jsonl":
@@ -96,7 +114,7 @@ def _inert(value: Any) -> str:
     """Return a CSV cell, with an apostrophe before text that a spreadsheet would run as a formula."""
     if isinstance(value, float) and not math.isnan(value):
         return repr(float(value))
-    return f"'{value}" if isinstance(value, str) and is_formula(value) else as_text(value)
+    return escaped(value) if isinstance(value, str) else as_text(value)
 
 
 def check_xlsx_row(number: int, values: Mapping[str, Any], place: str) -> None:
@@ -122,26 +140,33 @@ def as_xlsx_text(text: str) -> str:
     return _NOT_XML.sub(" ", text[: XLSX_CELL // 2])
 
 
-def _write_xlsx(path: Path, columns: Sequence[str], rows: Records) -> None:
+def _write_xlsx(path: Path, columns: Sequence[str], rows: Records, looks: Looks) -> None:
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
 
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("Sheet1")
     sheet.freeze_panes = "A2"
+    for number, (width, is_hidden) in looks.columns.items():
+        dimensions = sheet.column_dimensions[openpyxl.utils.get_column_letter(number)]
+        dimensions.width, dimensions.hidden = width, is_hidden
 
-    def cell(value: Any) -> Any:
+    def cell(value: Any, look: CellLook | None = None) -> Any:
         if _is_native(value):
-            return value
-        if isinstance(value, Decimal) and value.is_finite() and len(f"{value:f}".lstrip("-").replace(".", "")) <= 15:
-            number = WriteOnlyCell(sheet, value)
+            written = WriteOnlyCell(sheet, value)
+        elif isinstance(value, Decimal) and value.is_finite() and len(re.sub(r"\D", "", f"{value:f}")) <= 15:
+            written = WriteOnlyCell(sheet, value)
             if decimals := len(f"{value:f}".partition(".")[2]):
-                number.number_format = "0." + "0" * decimals
-            return number
-        if not (text := as_text(value)):
+                written.number_format = "0." + "0" * decimals
+        elif text := as_text(value):
+            written = WriteOnlyCell(sheet, _LIKE_ESCAPE.sub("_x005F_", text))
+            written.data_type = "s"  # openpyxl would take "=1+1" for a formula and "#N/A" for an error
+        else:
             return None
-        written = WriteOnlyCell(sheet, _LIKE_ESCAPE.sub("_x005F_", text))
-        written.data_type = "s"  # openpyxl would take "=1+1" for a formula and "#N/A" for an error
+        if look is not None and look.link is not None:
+            written.style, written.hyperlink = "Hyperlink", copy(look.link)
+        if look is not None and look.number_format not in (None, "General"):
+            written.number_format = look.number_format
         return written
 
     try:
@@ -150,7 +175,7 @@ def _write_xlsx(path: Path, columns: Sequence[str], rows: Records) -> None:
         for number, row in enumerate(rows, 1):
             values = {column: row.get(column) for column in columns}
             check_xlsx_row(number, values, f"Row {number}")
-            sheet.append([cell(value) for value in values.values()])
+            sheet.append([cell(value, look) for value, look in zip_longest(values.values(), next(looks.rows))])
     except BaseException:
         with suppress(Exception):
             sheet.close()  # else its half-written XML raises again when collected
@@ -164,5 +189,7 @@ def _is_native(value: Any) -> bool:
         return abs(value) < 10**15
     if isinstance(value, float):
         return math.isfinite(value)
+    if isinstance(value, datetime.timedelta):
+        return value.days >= 0
     dated = isinstance(value, datetime.date | datetime.time)
     return dated and getattr(value, "tzinfo", None) is None and getattr(value, "year", 1900) >= 1900

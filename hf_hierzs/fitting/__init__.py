@@ -1,6 +1,6 @@
 """Improving a pipeline with its encoder frozen."""
 
 from .fitting import check_target, fit
-from .picking import Pile, pick
+from .picking import pick
 
-__all__ = ["Pile", "check_target", "fit", "pick"]
+__all__ = ["check_target", "fit", "pick"]

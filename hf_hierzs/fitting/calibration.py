@@ -1,97 +1,52 @@
-"""Choosing thresholds and a link's calibration from scores and gold labels."""
+"""Fitting what makes scores as often right as they say. Each map is monotone, so it changes no order of texts."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import expit
 
-from ..models import Link, Settings
-from ..scoring.decoding import DEFAULT_ROLLBACK_THRESHOLD, Threshold, decode, decode_as, paths
+from ..models import Settings
+from ..scoring.calibration import log_odds
+from ..scoring.depth import path_ends_at
+from ..store.saved_settings import Calibration
 from ..taxonomy import Taxonomy
 
-ROLLBACK_GRID = (0.0, 0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
-DEFAULTS = Settings()
+# How far the default calibration's log slope and intercept are from a corpus's own, as standard deviations.
+SOFTMAX_PRIOR = (0.2, 0.3)
+# A model that judges each label alone comes with no default.
+SIGMOID_PRIOR = (0.5, 2.0)
 
 
-def example_f1(chosen: np.ndarray, gold: np.ndarray) -> np.ndarray:
-    """Return each text's F1; 1 where there is nothing to find and nothing was chosen."""
-    sizes = chosen.sum(axis=1) + gold.sum(axis=1)
-    return np.where(sizes > 0, 2 * (chosen & gold).sum(axis=1) / np.maximum(sizes, 1), 1)
+def calibrated_settings(settings: Settings, scores: np.ndarray, targets: np.ndarray, taxonomy: Taxonomy) -> Settings:
+    """Return `settings` with the map under which `scores`, which they gave, best predict `[texts, labels]` targets.
 
-
-def tune_thresholds(
-    scores: np.ndarray, gold: np.ndarray, taxonomy: Taxonomy, settings: Settings = DEFAULTS
-) -> dict[str, Any]:
-    """Return the `threshold` and per-level `rollback_thresholds` with the best Example-F1 under rollback."""
-
-    def quality(threshold: Threshold, floors: list[float]) -> np.ndarray:
-        trial = settings.updated(threshold=threshold, rollback_thresholds=floors, decoding="rollback")
-        return example_f1(decode_as(trial, scores, taxonomy), gold)
-
-    floors = [DEFAULT_ROLLBACK_THRESHOLD] * max(taxonomy.depth - 1, 1)
-    threshold: Threshold = "auto"
-    cuts = _cuts(scores, gold, 16)
-    for _ in range(2):
-        automatic = quality("auto", floors)
-        cut = max(cuts, key=lambda cut: quality(cut, floors).mean())
-        # "auto" adapts to each text and to a changed taxonomy, so a fixed cut must win by more than chance.
-        gain = quality(cut, floors) - automatic
-        threshold = cut if gain.mean() > gain.std() / len(gain) ** 0.5 else "auto"
-        flat = decode(scores, taxonomy, threshold=threshold, decoding="flat")
-        if (flat == taxonomy.connected(flat)).all():
-            break
-        for level, current in enumerate(floors):
-            trials = ([*floors[:level], floor, *floors[level + 1 :]] for floor in (current, *ROLLBACK_GRID))
-            floors = max(trials, key=lambda trial: quality(threshold, trial).mean())
-    return {"threshold": threshold, "rollback_thresholds": floors}
-
-
-def _cuts(scores: np.ndarray, gold: np.ndarray, count: int) -> list[float]:
-    """Return cuts that choose from a third of to three times as many labels as are right, whatever the scale."""
-    ordered = np.sort(np.fmax(scores, 0), axis=None)[::-1]
-    ranks = np.geomspace(1 / 3, 3, count) * max(gold.sum(), 1)
-    return sorted({0.5, *ordered[np.minimum(ranks.astype(int), len(ordered) - 1)].tolist()} - {0.0})
-
-
-def precision_threshold(
-    scores: np.ndarray, gold: np.ndarray, taxonomy: Taxonomy, target: float, settings: Settings = DEFAULTS
-) -> float | None:
-    """Return the lowest threshold at which the paths, and the labels, are right at least `target` of the time.
-
-    A path is right when its last label is. Both shares must clear the target by one standard error, so that it holds
-    on new texts. None means that no threshold does.
+    Under a softmax each text's best label at the depth counts, and under a sigmoid every label that was scored.
     """
-    candidates = np.sort(scores[scores > 0])[::-1][: 2 * int(gold.sum())]
-    for cut in np.unique(candidates[np.linspace(0, len(candidates) - 1, min(len(candidates), 80)).astype(int)]):
-        chosen = decode_as(settings.updated(threshold=float(cut)), scores, taxonomy)
-        answered = np.flatnonzero(chosen.any(axis=1))
-        margin = (target * (1 - target) / max(len(answered), 1)) ** 0.5
-        if len(answered) and gold[chosen].mean() >= target + margin:
-            right = [gold[row, path[-1]] for row in answered for path in paths(chosen[row], scores[row], taxonomy)]
-            if right and np.mean(right) >= target + margin:
-                return float(cut)
-    return None
+    if not len(scores):
+        return settings
+    if settings.link.kind == "sigmoid":
+        known = ~np.isnan(scores)
+        factor, shift = platt_scaling(log_odds(scores[known]), targets[known], SIGMOID_PRIOR)
+        link = settings.link
+        return settings.updated(link=replace(link, scale=factor * link.scale, shift=factor * link.shift + shift))
+    ends = np.flatnonzero(path_ends_at(settings.depth, taxonomy))
+    best = np.arange(len(scores)), ends[np.nan_to_num(scores[:, ends]).argmax(axis=1)]
+    factor, shift = platt_scaling(log_odds(np.nan_to_num(scores[best])), targets[best], SOFTMAX_PRIOR)
+    old = settings.calibration or Calibration()
+    return settings.updated(calibration=replace(old, factor=factor * old.factor, shift=factor * old.shift + shift))
 
 
-def calibrate(link: Link, scores_under: Callable[[Link], np.ndarray], gold: np.ndarray) -> Link:
-    """Return `link` with the two numbers that minimise log loss: scale and shift, or for softmax scale and draws."""
+def platt_scaling(odds: np.ndarray, targets: np.ndarray, prior: tuple[float, float]) -> tuple[float, float]:
+    """Return the factor and shift of log `odds` that minimise log loss, under a normal prior around no change."""
+    odds, spreads = odds.astype(float), np.array(prior)
 
-    def moved(step: np.ndarray) -> Link:
-        scale = link.scale * float(np.exp(step[0]))
-        if link.kind == "sigmoid":
-            return replace(link, scale=scale, shift=link.shift + float(step[1]))
-        return replace(link, scale=scale, draws=link.draws * float(np.exp(step[1])))
+    def loss_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
+        scaled = np.exp(point[0]) * odds
+        moved = scaled + point[1]
+        errors = expit(moved) - targets
+        loss = (np.logaddexp(0, moved) - targets * moved).sum() + ((point / spreads) ** 2).sum() / 2
+        return loss, np.array([errors @ scaled, errors.sum()]) + point / spreads**2
 
-    known = ~np.isnan(scores_under(link))
-
-    def loss(step: np.ndarray) -> float:
-        scores = scores_under(moved(step))
-        likelihood = np.where(gold, scores, 1 - scores)[known]
-        # An L2 prior keeps the link near its start when there are few texts.
-        return float(-np.log(likelihood + 1e-5).sum(dtype=np.float64) + 5 * step[0] ** 2 + step[1] ** 2)
-
-    start = np.array([[0, 0], [0.3, 0], [0, 0.5]])
-    options = {"initial_simplex": start, "xatol": 0.02, "fatol": 0.5, "maxfev": 80}
-    return moved(minimize(loss, start[0], method="Nelder-Mead", options=options).x)
+    best = minimize(loss_and_gradient, np.zeros(2), jac=True, method="L-BFGS-B", bounds=[(-5, 5), (None, None)]).x
+    return float(np.exp(best[0])), float(best[1])

@@ -1,4 +1,4 @@
-"""Letting the examples choose how much each signal counts."""
+"""Letting the examples choose how much each feature counts."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,37 +21,37 @@ class Prior(NamedTuple):
 
 
 class Choices(NamedTuple):
-    """For each example, the signals of its likeliest labels, and their shares of its gold labels."""
+    """For each example, the features of its likeliest labels, and their shares of its gold labels."""
 
-    signals: np.ndarray
-    """`[examples, candidates, signals]`."""
+    features: np.ndarray
+    """`[examples, candidates, features]`."""
     targets: np.ndarray
     """`[examples, candidates]`."""
 
 
 def choices_among_best(
-    signals: Sequence[torch.Tensor], fixed: torch.Tensor, targets: torch.Tensor, priors: Sequence[Prior]
+    features: Sequence[torch.Tensor], fixed: torch.Tensor, targets: torch.Tensor, priors: Sequence[Prior]
 ) -> Choices:
-    """Keep the labels that the prior gains rank best. `fixed`, whose gain is 1, becomes the last signal.
+    """Keep the labels that the prior gains rank best. `fixed`, whose gain is 1, becomes the last feature.
 
     A gold label that ranks lower is not added, since that would teach that low ranks are a good sign.
     """
     logits = fixed.clone()
-    for signal, prior in zip(signals, priors, strict=True):
-        logits.add_(signal, alpha=prior.mean)
+    for feature, prior in zip(features, priors, strict=True):
+        logits.add_(feature, alpha=prior.mean)
     best = logits.topk(min(CANDIDATES, logits.shape[1]), dim=1).indices
-    kept = torch.stack([signal.expand_as(logits).gather(1, best) for signal in (*signals, fixed)], dim=2)
+    kept = torch.stack([feature.expand_as(logits).gather(1, best) for feature in (*features, fixed)], dim=2)
     return Choices(kept.cpu().numpy(), targets.gather(1, best).cpu().numpy())
 
 
 def most_probable_gains(choices: Sequence[Choices], priors: Sequence[Prior], weight: float = 1.0) -> list[float]:
     """Return the gains of a softmax over the candidates, by maximum a posteriori. Each example has this `weight`."""
-    signals = np.concatenate([part.signals for part in choices]).astype(np.float64)
+    features = np.concatenate([part.features for part in choices]).astype(np.float64)
     targets = weight * np.concatenate([part.targets for part in choices])
     means, spreads, lowest = np.array(priors).T
     # The search runs in units of the spreads, where the prior is a standard normal.
-    start = signals @ np.append(means, 1)
-    scaled = (signals[:, :, :-1] * spreads).reshape(-1, len(priors))
+    start = features @ np.append(means, 1)
+    scaled = (features[:, :, :-1] * spreads).reshape(-1, len(priors))
     weights = targets.sum(axis=1, keepdims=True)
 
     def loss_and_gradient(steps: np.ndarray) -> tuple[float, np.ndarray]:

@@ -2,25 +2,31 @@
 
 import copy
 import math
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
 
-from ..models import Link, Runtime, Settings
+from ..models import Link, Matcher, Runtime, Settings
 from ..models.embedding import EmbeddingMatcher
 from ..models.embedding.answers import text_keys
-from ..models.embedding.correction import Correction, Signals
-from ..models.embedding.evidence import Evidence
-from ..models.embedding.moves import NO_LABEL
+from ..models.embedding.features import Evidence
+from ..models.embedding.fields import split_fields
+from ..models.embedding.head import INDEX_SCORE, Head
+from ..models.embedding.label_mapping import NO_LABEL
+from ..models.embedding.ngrams import common_ngrams
 from ..models.embedding.recipe import Recipe
+from ..models.matcher import STUDENT_DROPPED
 from ..scoring.link import noise_level
 from ..taxonomy import Taxonomy
-from .examples import closer_without_self, label_matrix, learn_examples, nearest_other
+from . import fields
+from .answers import IMAGINED_AGREEMENTS, answers_with_scores
+from .examples import closer_without_self, count_ngrams, label_matrix, learn_examples
 from .gains import Prior, choices_among_best, most_probable_gains
-from .rows import Labeled
-from .unlabeled import UnlabeledLearner, pile_weights
+from .rows import Labeled, evenly_spaced
+from .unlabeled import UnlabeledLearner, centroid_weights
 
 MAX_BLOCK_TEXTS = 3072
 MAX_BLOCK_SCORES = 8_000_000
@@ -50,6 +56,43 @@ Progress = Callable[[int], object]
 """Is told how many more texts are done."""
 
 
+def learn(
+    matcher: Matcher,
+    taxonomy: Taxonomy,
+    settings: Settings,
+    runtime: Runtime,
+    examples: Labeled,
+    unlabeled: Sequence[str] = (),
+    validation: Labeled | None = None,
+    progress: Progress = lambda count: None,
+) -> Matcher:
+    """Return a matcher that has learned from prepared texts, with the `settings` that suit it. `matcher` is unchanged.
+
+    The two share their encoder, so call `with_own_weights` on one that is to be kept. A kind that cannot learn comes
+    back as it is. `validation` only says how likely the labels without examples are.
+    """
+    view = matcher.viewed_with(settings, None, None)
+    if not isinstance(view, EmbeddingMatcher) or not (examples or unlabeled):
+        return view
+    if view.student is not None:
+        warnings.warn(STUDENT_DROPPED, stacklevel=2)
+        view = view.with_student(None)
+    # The fitted weights must be float32 and trainable, whatever mode the caller is in.
+    with torch.inference_mode(False), torch.no_grad(), torch.autocast(view.device.type, enabled=False):
+        learner = Learner(view, taxonomy, settings, runtime, progress)
+        new = learner.remember(examples) if examples else examples
+        learner.weigh_fields(new)
+        if unlabeled:
+            learner.learn_unlabeled(unlabeled)
+        if new:
+            learner.learn_examples(new)
+        if examples and validation:
+            learner.weigh_unseen_labels(validation)
+        fitted = learner.fitted()
+    fitted.update(link=learner.link(), rename=())
+    return fitted
+
+
 class Learner:
     """Learns for a copy of `matcher`, which itself stays as it is."""
 
@@ -62,86 +105,116 @@ class Learner:
         progress: Progress,
     ) -> None:
         matcher.cache.refresh(matcher)
-        # A recipe of format 1 lacks the numbers that a correction needs, and must be saved with them from now on.
-        self.matcher = matcher.with_recipe(asdict(matcher.recipe))
+        self.matcher = matcher
         self.taxonomy = taxonomy
         self.settings = settings
         self.runtime = runtime
         self.progress = progress
         # The logit that a text needs in order to get a label
         self.level = noise_level(settings.link, len(taxonomy)) - settings.link.shift
-        self.seen_in_format_1 = matcher.adapter.estimated_examples() if matcher.adapter else 0
-        before = matcher.correction_for(taxonomy, settings)
-        self.correction = copy.deepcopy(before) or Correction(len(taxonomy), matcher.sentence_pooling.size)
-        self.correction.to(matcher.device)
+        before = matcher.head_for(taxonomy, settings) or Head(matcher.sentence_pooling.size, len(taxonomy))
+        self.head = copy.deepcopy(before.without_rare_ngrams()).to(matcher.device)
+        self.num_earlier = float(before.num_documents + (before.tokens.num_examples if before.tokens else 0))
+        self.earlier_path_counts = before.answers.path_counts()
 
-    def learn_unlabeled(self, texts: list[str]) -> None:
-        correction = self.correction
-        learner = UnlabeledLearner(correction)
+    def remember(self, examples: Labeled) -> Labeled:
+        """Remember each text's answer, and return one row for each answer that the model had not been given."""
+        answers, scores = answers_with_scores(examples)
+        keys = text_keys(answers.texts)
+        known = {text: sorted(answer.paths) for text, answer in self.head.answers.find(keys).items()}
+        new = [i for i, ends in enumerate(answers.ends) if known.get(i) != [(label,) for label in ends]]
+        self.progress(len(examples) - len(new))
+        if new:
+            self.head.answers.add(keys[new], [answers.ends[i] or (NO_LABEL,) for i in new], scores[new])
+            self._score_index(examples)
+        return answers.select(new)
+
+    def weigh_fields(self, examples: Labeled) -> None:
+        """Earlier examples were read with the earlier weights, so these change only if the new examples are more."""
+        if not self.num_earlier and not self.head.unlabeled_counts.any():
+            self.matcher = self.matcher.with_recipe(reads_fields=True)
+        labelled = examples.select([i for i, ends in enumerate(examples.ends) if ends])
+        sample = labelled.select(evenly_spaced(len(labelled), fields.MAX_ROWS))
+        found = split_fields(sample.texts, self.matcher.recipe)
+        if len(set(found.names)) < 2 or len(labelled) <= self.num_earlier:
+            return
+        if self.runtime.encoded is None and len(examples) <= MAX_BLOCK_TEXTS:
+            self.runtime = replace(self.runtime, encoded={})
+        evidence = self.matcher.whole_evidence(found.values, self.taxonomy, self.settings, self.runtime)
+        weights = fields.field_weights(found, evidence, sample.ends, common_ngrams(sample.texts, evidence.recipe))
+        self.matcher = self.matcher.with_recipe(field_weights=weights)
+
+    def learn_unlabeled(self, texts: Sequence[str]) -> None:
+        learner = UnlabeledLearner(self.head)
         relevances = []
         for _, evidence in self._blocks(texts):
             shares = learner.learn(evidence)
-            own_weights = shares * pile_weights(correction.pile_counts)
-            relevances.append(self._held_out_relevance(evidence, own_weights))
+            relevances.append(self._held_out_relevance(evidence, shares * centroid_weights(self.head.unlabeled_counts)))
         # Any share of these texts may belong nowhere, so they can raise the margin but not lower it.
-        if not correction.num_documents:
+        if not self.head.num_documents:
             needed = float(np.quantile(np.concatenate(relevances), UNLABELED_LOSS))
             self._move_margin(min(max(needed, 0), MAX_UNLABELED_LEVEL - self.level), len(texts))
 
     def learn_examples(self, examples: Labeled) -> None:
-        """Learn those of `examples` that the model has not been given before. No text may be there twice."""
-        correction = self.correction
-        keys = text_keys(examples.texts)
-        label_sets = [ends or (NO_LABEL,) for ends in examples.ends]
-        known = correction.answers.find(keys)
-        new = [i for i, labels in enumerate(label_sets) if set(known.get(i, ())) != set(labels)]
-        self.progress(len(keys) - len(new))
-        if not new:
-            return
-        correction.answers.add(keys, label_sets)
+        """Learn the examples that `remember` returned."""
         self._choose_topic_margins()
-        relevances, is_none = [], []
-        for rows, evidence in self._blocks([examples.texts[i] for i in new]):
-            own_labels = [label_sets[new[row]] for row in rows]
-            learn_examples(correction, evidence, own_labels, self.seen_in_format_1 + float(correction.num_documents))
-            relevances.append(self._held_out_relevance(evidence, label_matrix(own_labels, evidence)))
-            is_none += [labels == (NO_LABEL,) for labels in own_labels]
+        common = count_ngrams(self.head, examples.texts, self.matcher.recipe) if any(examples.ends) else np.zeros(0)
+        relevances = []
+        is_none: list[bool] = []
+        for rows, evidence in self._blocks(examples.texts):
+            block = examples.select(rows)
+            label_sets = [ends or (NO_LABEL,) for ends in block.ends]
+            learn_examples(self.head, evidence, label_sets, block.rows, common, self.num_earlier + len(is_none))
+            relevances.append(self._held_out_relevance(evidence, self._gold(block)))
+            is_none += [not ends for ends in block.ends]
         self._choose_margin(np.concatenate(relevances), np.array(is_none))
 
-    def weigh_unseen_labels(self, checks: Labeled) -> None:
+    def weigh_unseen_labels(self, validation: Labeled) -> None:
         """Let validation texts say how likely the labels without examples are, which the examples can only guess."""
-        correction = self.correction
-        is_unseen = (correction.example_counts == 0).cpu().numpy()
-        num_unseen = sum(is_unseen[list(ends)].any() for ends in checks.ends)
-        if not correction.num_documents or num_unseen < FEWEST_UNSEEN:
+        is_unseen = (self.head.example_counts == 0).cpu().numpy()
+        num_unseen = sum(is_unseen[list(ends)].any() for ends in validation.ends)
+        if not self.head.num_documents or num_unseen < FEWEST_UNSEEN:
             return
-        evidence = self.matcher.whole_evidence(checks.texts, self.taxonomy, self.settings, self.runtime, lambda _: None)
-        logits = correction(evidence, correction.nearest(evidence.similarities(correction.example_vectors)))
-        gold = label_matrix(checks.ends, evidence)
+        logits = self.head(self.matcher.whole_evidence(validation.texts, self.taxonomy, self.settings, self.runtime))
+        gold = self._gold(validation)
         # With few texts of the other labels, little would hold the gain back.
-        priors = [Prior(0.0, 1.0 if len(checks) - num_unseen >= FEWEST_UNSEEN else len(checks) ** -0.5, -math.inf)]
+        spread = 1.0 if len(validation) - num_unseen >= FEWEST_UNSEEN else len(validation) ** -0.5
+        priors = [Prior(0.0, spread, -math.inf)]
         targets = gold / gold.sum(dim=1, keepdim=True).clamp(min=1)
         choices = choices_among_best([logits.new_tensor(is_unseen)], logits, targets, priors)
-        correction.gains[Signals._fields.index("unseen")] += most_probable_gains([choices], priors)[0]
+        self.head.gains["unseen"] += most_probable_gains([choices], priors)[0]
 
     def fitted(self) -> EmbeddingMatcher:
         """Return a copy of the matcher that has what was learned."""
-        return self.matcher.corrected(self.correction, self.taxonomy, self.settings)
+        return self.matcher.with_head(self.head, self.taxonomy)
 
     def link(self) -> Link:
         """Return the link for the new logits, which expects as many paths a text as the examples have."""
         link = self.settings.link
-        path_counts = self.correction.answers.path_counts()
-        draws = (float(path_counts.sum()) + 10 * link.draws) / (len(path_counts) + 10)
+        path_counts, earlier = self.head.answers.path_counts(), self.earlier_path_counts
+        # The link already stands for the earlier examples, and for ten imagined ones.
+        added = float(path_counts.sum() - earlier.sum())
+        draws = (added + (len(earlier) + 10) * link.draws) / (len(path_counts) + 10)
         scale = SCALE_AFTER_EXAMPLES if len(path_counts) else 1.0
-        return replace(link, scale=link.scale if self.seen_in_format_1 else scale, draws=draws)
+        return replace(link, scale=link.scale if self.head.tokens else scale, draws=draws)
+
+    def _gold(self, examples: Labeled) -> torch.Tensor:
+        return label_matrix(examples.ends, len(self.taxonomy), self.matcher.device)
+
+    def _score_index(self, examples: Labeled) -> None:
+        """Find how often the examples that are phrases of the coding index have the phrase's label."""
+        found = self.matcher.without_examples().recall(examples.texts, self.taxonomy, self.settings)
+        agree = [not set(answer.paths[0]).isdisjoint(examples.ends[row]) for row, answer in found.items()]
+        if agree and len(examples) > self.num_earlier:
+            self.head.index_score.fill_(
+                (sum(agree) + IMAGINED_AGREEMENTS * INDEX_SCORE) / (len(agree) + IMAGINED_AGREEMENTS)
+            )
 
     def _choose_topic_margins(self) -> None:
-        path_counts = self.correction.answers.path_counts()
+        path_counts = self.head.answers.path_counts()
         if len(path_counts) >= FEWEST_FOR_ONE_SUBJECT:
-            has_one = path_counts.float().mean() < 1.05
-            margins = ONE_SUBJECT if has_one else {name: getattr(Recipe, name) for name in ONE_SUBJECT}
-            self.matcher = self.matcher.with_recipe(self.matcher.options["recipe"] | margins)
+            defaults = {name: getattr(Recipe, name) for name in ONE_SUBJECT}
+            self.matcher = self.matcher.with_recipe(**ONE_SUBJECT if path_counts.mean() < 1.05 else defaults)
 
     def _blocks(self, texts: Sequence[str]) -> Iterator[tuple[list[int], Evidence]]:
         """Yield blocks of about equal size. The texts' hashes order them, so each block is a random sample."""
@@ -153,12 +226,12 @@ class Learner:
 
     def _held_out_relevance(self, evidence: Evidence, own_weights: torch.Tensor) -> np.ndarray:
         """Return by how many logits each text would clear the level of "no label" if it had not been learned."""
-        correction = self.correction
-        centroids = correction.centroids(evidence) + correction.pile_centroids
-        closer = closer_without_self(evidence, centroids, own_weights)
-        nearest = nearest_other(correction, evidence)
-        logits = correction.best_logit(evidence, closer, nearest)
-        logits -= self.matcher.blank_penalty(evidence, self.runtime, nearest)
+        head = self.head
+        closer = closer_without_self(evidence, head.centroids(evidence) + head.unlabeled_centroids, own_weights)
+        nearest = head.nearest(evidence, leave_one_out=True)
+        logits = head.best_logit(evidence, closer, nearest) - self.matcher.blank_penalty(
+            evidence, self.runtime, nearest
+        )
         return logits.cpu().numpy() - self.level
 
     def _choose_margin(self, relevances: np.ndarray, is_none: np.ndarray) -> None:
@@ -169,15 +242,15 @@ class Learner:
         needed = min(needed, MAX_LEVEL - self.level)
         if is_none.any():
             needed = np.clip(np.quantile(relevances[is_none], NONE_RECALL), needed, most)
-        num_earlier = max(float(self.correction.num_documents) - len(relevances), 0)
+        num_earlier = max(float(self.head.num_documents) - len(relevances), 0)
         self._move_margin(float(needed), len(labelled), num_earlier)
         # Where the names say little, most examples may fall short, and a cautious step would not admit them.
         # A shortfall is then made up three times over, as new texts fall shorter still.
         if len(labelled) >= max(FEWEST_TO_ADMIT, num_earlier):
             ceiling = float(np.quantile(labelled, MAX_EXAMPLE_LOSS + 1 / len(labelled)))
-            self.correction.relevance_margin.clamp_(max=min(ceiling, 3 * ceiling))
+            self.head.relevance_margin.clamp_(max=min(ceiling, 3 * ceiling))
 
     def _move_margin(self, needed: float, num_texts: int, num_earlier: float = 0) -> None:
         weight = num_texts / (num_texts + num_earlier + HALF_WAY_TEXTS)
-        margin = self.correction.relevance_margin
+        margin = self.head.relevance_margin
         margin += weight * (needed - margin)

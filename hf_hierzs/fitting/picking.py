@@ -2,22 +2,18 @@
 
 import heapq
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-import torch
 
+from ..classifier import Classifier, Classifying, classifier_of
 from ..data.examples import read_texts
-from ..data.texts import input_text
 from ..files.progress import slow_step
-from ..models import Settings
-from ..pipeline import ZeroShotHierarchicalPipeline
-from ..plan import Plan
 from ..scoring import route
 from ..scoring.depth import path_ends_at
-from ..settings import ARGUMENTS
 
 # A random sample of this size has every kind of text that is common enough to be worth a label.
 SAMPLE_SIZE = 5000
@@ -28,112 +24,80 @@ FEWEST_CANDIDATES_PER_PICK = 4
 LEAST_DOUBT = 1e-3
 
 
-def pick(classify: ZeroShotHierarchicalPipeline, texts: Any, count: int, *, labeled: Any = ()) -> list[int]:
+def pick(classify: Classifying, texts: Any, count: int, *, labeled: Any = (), skipped: Any = ()) -> list[int]:
     """Return the indices of the `count` texts most worth labelling next, the most useful first.
 
     Blank texts and duplicates are never picked, so fewer may come back. The same call gives the same indices.
 
     Args:
-        classify: A pipeline with a taxonomy. Between rounds, fit it on the answers so far.
+        classify: A pipeline or a `Classifier`, with a taxonomy. Between rounds, fit it on the answers so far.
         texts: A list or column of texts, or a file, dataset or DataFrame that has one.
         labeled: The texts that have a label already. They are not picked, and texts like them count for less.
+        skipped: Texts that are not picked either, but leave the texts like them as they are.
     """
-    return Pile(read_texts(texts)).pick(classify, count, read_texts(labeled))
+    classifier = classifier_of(classify, "pick").with_arguments(reranker=False)
+    if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
+        raise ValueError(f"count must be a whole number of 1 or more, not {count!r}.")
+    texts, labeled, skipped = (
+        read_texts(part, fields=classifier.settings.fields) for part in (texts, labeled, skipped)
+    )
+    if classifier.settings.routes_languages:  # the vectors of two encoders cannot be compared
+        classifier = classifier.with_one_encoder(texts)
+    if classifier.runtime.encoded is None:
+        classifier = classifier.keeping_vectors({})
+    affordable = SAMPLE_SIZE if classifier.matcher.one_pass else SAMPLE_PAIRS // len(classifier.restricted_taxonomy)
+    sample_size = min(SAMPLE_SIZE, max(affordable, FEWEST_CANDIDATES_PER_PICK * count))
+    covered = [text for text in labeled if text]
+
+    picked: list[int] = []
+    while len(picked) < count:
+        sample = list(islice(_candidates(classifier, texts, [*covered, *skipped]), sample_size))
+        if not sample:
+            break
+        vectors, doubt = _vectors_and_doubt(classifier, [texts[index] for index in sample] + covered)
+        wanted = min(count - len(picked), sample_size // FEWEST_CANDIDATES_PER_PICK)
+        chosen = cover(vectors[: len(sample)], doubt[: len(sample)], wanted, vectors[len(sample) :])
+        picked += [sample[position] for position in chosen]
+        covered += [texts[sample[position]] for position in chosen]
+    return picked
 
 
-class Pile:
-    """Texts to pick from in rounds. Each is encoded once at most, so use it with one model and those fitted from it."""
-
-    def __init__(self, texts: Iterable[Any]) -> None:
-        self.texts = [input_text(text, position) for position, text in enumerate(texts)]
-        first_index: dict[str, int] = {}
-        for index, text in enumerate(self.texts):
-            first_index.setdefault(_duplicate_key(text), index)
-        self._shuffled = np.random.default_rng(0).permutation(list(first_index.values())).tolist()
-        self._encoded: dict[Any, torch.Tensor] = {}
-
-    def remembering(self, classify: ZeroShotHierarchicalPipeline) -> ZeroShotHierarchicalPipeline:
-        """Return a copy of the pipeline that shares this pile's vectors, when it classifies and when it is fitted.
-
-        A pipeline that shares another pile's vectors goes on with those.
-        """
-        other = classify._with_model(classify.model, ARGUMENTS)
-        other._arguments["encoded"] = classify._arguments.get("encoded", self._encoded)
-        return other
-
-    def pick(
-        self,
-        classify: ZeroShotHierarchicalPipeline,
-        count: int,
-        labeled: Iterable[Any] = (),
-        skipped: Iterable[Any] = (),
-    ) -> list[int]:
-        """As the function `pick`. `skipped` texts are not picked either, but leave the texts like them as they are."""
-        if not isinstance(classify, ZeroShotHierarchicalPipeline):
-            kind = type(classify).__name__
-            raise TypeError(f"pick takes a zero-shot-hierarchical-classification pipeline, not a {kind}.")
-        if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
-            raise ValueError(f"count must be a whole number of 1 or more, not {count!r}.")
-        plan = self.remembering(classify)._plan({})
-        sample_size = SAMPLE_SIZE
-        if not classify.model.one_pass:
-            affordable = SAMPLE_PAIRS // len(plan.restricted_taxonomy)
-            sample_size = min(SAMPLE_SIZE, max(affordable, FEWEST_CANDIDATES_PER_PICK * count))
-        covered = [text for text in map(input_text, labeled) if text]
-        skipped = [input_text(text) for text in skipped]
-
-        picked: list[int] = []
-        while len(picked) < count:
-            sample = self._sample(sample_size, [*covered, *skipped], plan.settings)
-            if not sample:
-                break
-            texts = [self.texts[index] for index in sample]
-            vectors, doubt = _vectors_and_doubt(classify, plan, texts + covered)
-            wanted = min(count - len(picked), sample_size // FEWEST_CANDIDATES_PER_PICK)
-            chosen = cover(vectors[: len(texts)], doubt[: len(texts)], wanted, vectors[len(texts) :])
-            picked += [sample[position] for position in chosen]
-            covered += [texts[position] for position in chosen]
-        return picked
-
-    def _sample(self, size: int, taken: Sequence[str], settings: Settings) -> list[int]:
-        """Return the first `size` texts, in a fixed random order, that read like no earlier or `taken` one."""
-        seen = {"", *map(_duplicate_key, route.prepared(taken, settings))}
-        sample: list[int] = []
-        for index in self._shuffled:
-            key = _duplicate_key(route.prepared([self.texts[index]], settings)[0])
-            if key not in seen:
-                seen.add(key)
-                sample.append(index)
-            if len(sample) == size:
-                break
-        return sample
+def _candidates(classifier: Classifier, texts: Sequence[str], taken: Sequence[str]) -> Iterator[int]:
+    """Yield, in a fixed random order, the index of each text that reads like no earlier or `taken` one."""
+    first_index: dict[str, int] = {}
+    for index, text in enumerate(texts):
+        first_index.setdefault(_duplicate_key(text), index)
+    seen = {"", *map(_duplicate_key, route.prepared(taken, classifier.settings))}
+    for index in np.random.default_rng(0).permutation(list(first_index.values())).tolist():
+        key = _duplicate_key(route.prepared([texts[index]], classifier.settings)[0])
+        if key not in seen:
+            seen.add(key)
+            yield index
 
 
 def _duplicate_key(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def _vectors_and_doubt(
-    classify: ZeroShotHierarchicalPipeline, plan: Plan, texts: Sequence[str]
-) -> tuple[np.ndarray, np.ndarray]:
+def _vectors_and_doubt(classifier: Classifier, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """Return each text's unit vector, and the chance that its best suggestion is wrong.
 
     Nothing can be learned from a text that the model cannot read, so it gets the least doubt. A model that has no
     vectors for texts compares them by the labels that it gives them.
     """
-    matcher, taxonomy = classify.model, plan.restricted_taxonomy
+    taxonomy = classifier.restricted_taxonomy
     vectors, doubt = [], []
-    bar = slow_step("Picking", "texts", total=len(texts))
-    with bar, torch.no_grad(), torch.autocast(classify.device.type, enabled=False):
+    with slow_step("Picking", "texts", total=len(texts)) as bar:
         for chunk in route.chunks(texts, taxonomy):
-            scores = route.probabilities(matcher, chunk, taxonomy, plan.settings, plan.runtime, progress=bar.update)
+            scores = classifier.score(chunk, bar.update).probabilities
             is_scored = ~np.isnan(scores).all(axis=1)
             scores = np.nan_to_num(scores)
-            doubt.append(is_scored * (1 - scores[:, path_ends_at(plan.settings.depth, taxonomy)].max(axis=1)))
-            own = matcher.text_vectors(route.prepared(chunk, plan.settings), plan.settings, plan.runtime)
-            vectors.append(torch.from_numpy(np.sqrt(scores)) if own is None else own.float().cpu())
-    unit_vectors = torch.nn.functional.normalize(torch.cat(vectors)).numpy()
-    return unit_vectors, np.maximum(np.concatenate(doubt), LEAST_DOUBT)
+            doubt.append(is_scored * (1 - scores[:, path_ends_at(classifier.settings.depth, taxonomy)].max(axis=1)))
+            own = classifier.vectors(chunk)
+            vectors.append(np.sqrt(scores) if own is None else own)
+    joined = np.concatenate(vectors)
+    lengths = np.linalg.norm(joined, axis=1, keepdims=True).clip(min=1e-12)
+    return joined / lengths, np.maximum(np.concatenate(doubt), LEAST_DOUBT)
 
 
 def cover(vectors: np.ndarray, weights: np.ndarray, count: int, covered: np.ndarray) -> list[int]:

@@ -26,17 +26,21 @@ class Labeled:
     places: list[str] = field(default_factory=list)
     num_model_labeled: int = 0
     """How many of the rows that were read had their labels from a model."""
+    rows: list[int] = field(default_factory=list)
+    """Each text's row in its source, from 0, or -1. It may be left empty."""
 
     def __add__(self, other: "Labeled") -> "Labeled":
         count = self.num_model_labeled + other.num_model_labeled
-        return Labeled(self.texts + other.texts, self.ends + other.ends, self.places + other.places, count)
+        rows = (self.rows or [-1] * len(self)) + [-1] * len(other)
+        return Labeled(self.texts + other.texts, self.ends + other.ends, self.places + other.places, count, rows)
 
     def __len__(self) -> int:
         return len(self.texts)
 
     def select(self, rows: Any) -> "Labeled":
         texts, ends = [self.texts[i] for i in rows], [self.ends[i] for i in rows]
-        return replace(self, texts=texts, ends=ends, places=[self.places[i] for i in rows])
+        places, numbers = [self.places[i] for i in rows], [self.rows[i] if self.rows else -1 for i in rows]
+        return replace(self, texts=texts, ends=ends, places=places, rows=numbers)
 
     def gold(self, taxonomy: Taxonomy) -> np.ndarray:
         """Return `[texts, labels]` booleans, ancestors included."""
@@ -65,14 +69,16 @@ def read_labeled(source: Any, taxonomy: Taxonomy, settings: Settings, split: str
             "has no label, write [] in its cell.",
             stacklevel=3,
         )
-    return Labeled(texts, ends, list(examples.places), examples.num_model_labeled).select(answered)
+    rows = np.setdiff1d(np.arange(len(texts) + len(examples.skipped)), examples.skipped).tolist()
+    return Labeled(texts, ends, list(examples.places), examples.num_model_labeled, rows).select(answered)
 
 
 def read_unlabeled(source: Any, settings: Settings, **options: Any) -> list[str]:
     if source is None:
         return []
     texts = _prepared(read_examples(source, split="train", labeled=False, **options).texts, settings)
-    texts = [text for text in texts if text.strip()]
+    # Copies count once, or one text could pass for the several that a public model needs of a label.
+    texts = [text for text in dict(zip(text_keys(texts).tolist(), texts, strict=True)).values() if text.strip()]
     if not texts:
         raise ValueError("Every text of unlabeled is empty. Check the text column.")
     return [texts[i] for i in evenly_spaced(len(texts), MAX_UNLABELED)]
@@ -83,29 +89,32 @@ def evenly_spaced(count: int, limit: int) -> range:
     return range(0, count, max(1, math.ceil(count / limit)))
 
 
-def without_repeats(examples: Labeled, taxonomy: Taxonomy) -> Labeled:
-    """Keep one row for each text. Where its rows disagree the commonest answer wins, and of equals the last."""
-    rows_by_text = defaultdict(list)
+def rows_by_text(examples: Labeled) -> list[list[int]]:
+    """Return the rows of each text, whatever its case and spacing."""
+    rows = defaultdict(list)
     for row, key in enumerate(text_keys(examples.texts).tolist()):
-        rows_by_text[key].append(row)
-    kept, conflicts = [], []
-    for rows in rows_by_text.values():
-        votes = Counter(examples.ends[row] for row in rows)
-        winner = max(reversed(rows), key=lambda row: votes[examples.ends[row]])
-        kept.append(winner)
-        if len(votes) > 1:
-            loser = next(row for row in rows if examples.ends[row] != examples.ends[winner])
-            conflicts.append((winner, loser))
+        rows[key].append(row)
+    return list(rows.values())
+
+
+def commonest_answer(examples: Labeled, rows: list[int]) -> int:
+    """Return the last of the rows that give the commonest answer."""
+    votes = Counter(examples.ends[row] for row in rows)
+    return max(reversed(rows), key=lambda row: votes[examples.ends[row]])
+
+
+def warn_of_disagreements(examples: Labeled, taxonomy: Taxonomy) -> None:
+    conflicts = [rows for rows in rows_by_text(examples) if len({examples.ends[row] for row in rows}) > 1]
     if conflicts:
-        winner, loser = conflicts[0]
+        winner = commonest_answer(examples, conflicts[0])
+        loser = next(row for row in conflicts[0] if examples.ends[row] != examples.ends[winner])
         first, second = (_describe(examples, row, taxonomy) for row in sorted((winner, loser)))
         warnings.warn(
-            f"In train, {first} and {second} give one text different labels, and {examples.places[winner]} was kept. "
-            f"Texts with such rows: {len(conflicts):,}. Each keeps its commonest answer, or of equals the last. To "
-            "give a text two labels, put both in one row.",
+            f"In train, {first} and {second} give {examples.texts[winner][:60]!r} different labels, and "
+            f"{examples.places[winner]} was kept. Texts with such rows: {len(conflicts):,}. Each keeps its "
+            "commonest answer, or of equals the last. To give a text two labels, put both in one row.",
             stacklevel=3,
         )
-    return examples.select(kept)
 
 
 def _prepared(texts: list[str], settings: Settings) -> list[str]:

@@ -1,28 +1,29 @@
 """Learning from a teacher in rounds: pick some texts, ask for their labels, fit, and pick again."""
 
 import math
+import uuid
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+from ..classifier import Classifier
 from ..data.choosers import ChooserError, checked_chooser, chooser_name
 from ..data.columns import MODEL_LABELED
 from ..data.examples import Examples
-from ..files import read_table, write_table
+from ..files import write_table
 from ..files.atomic import StrPath, check_writable
 from ..files.writing import as_xlsx_text, output_format
-from ..pipeline import ZeroShotHierarchicalPipeline
-from .picking import Pile
+from .picking import pick
 from .rows import Labeled, read_labeled
 
 FIRST_ROUND = 25
 # Each round fits the model again, so later rounds grow: each asks for this share of the texts asked so far.
 ROUND_GROWTH = 0.5
 
-Refit = Callable[[Labeled], ZeroShotHierarchicalPipeline]
-"""Returns the pipeline that has learned the teacher's answers so far."""
+Refit = Callable[[Labeled], Classifier]
+"""Returns the classifier that has learned the teacher's answers so far."""
 
 
 def check_teaching(teacher: Any, budget: Any, unlabeled: Any, save_answers: StrPath | None, train: Any) -> None:
@@ -40,15 +41,14 @@ def check_teaching(teacher: Any, budget: Any, unlabeled: Any, save_answers: StrP
         return
     output_format(save_answers)
     check_writable(save_answers)
-    if Path(save_answers).exists():
-        is_train = isinstance(train, str | Path) and Path(train).resolve() == Path(save_answers).resolve()
-        if is_train or MODEL_LABELED not in read_table(save_answers).columns:
+    for source in (train, unlabeled):
+        if isinstance(source, str | Path) and Path(source).resolve() == Path(save_answers).resolve():
             raise ValueError(f"Saving the answers would overwrite the data in {save_answers}. Name another file.")
 
 
 def teach(
     refit: Refit,
-    pile: Pile,
+    texts: Sequence[str],
     teacher: Any,
     budget: int,
     labeled: Sequence[str],
@@ -60,18 +60,19 @@ def teach(
     It is not asked about the texts that are `labeled` already, nor about those `held_out` to calibrate on.
     """
     learned = Labeled()
+    # Answers were paid for, so each run writes as itself: it replaces its own file, and sets an earlier one aside.
+    writer = f"teacher {uuid.uuid4()}"
     asked: list[str] = []
     answered: dict[str, list[str]] = {}
     while len(asked) < budget:
-        classify = pile.remembering(refit(learned))
+        classify = refit(learned)
         count = min(max(FIRST_ROUND, math.ceil(ROUND_GROWTH * len(asked))), budget - len(asked))
-        indices = pile.pick(classify, count, [*labeled, *answered], skipped=[*held_out, *asked])
-        picked = [pile.texts[index] for index in indices]
+        indices = pick(classify, texts, count, labeled=[*labeled, *answered], skipped=[*held_out, *asked])
+        picked = [texts[index] for index in indices]
         if not picked:
             break
         asked += picked
-        plan = classify._plan({})
-        judge = classify._judge(teacher, plan)
+        judge = classify.judge_with(teacher)
         answers = judge.ask(picked, judge.score(picked).for_suggestions)
         if getattr(teacher, "dry_run", False):
             continue
@@ -85,14 +86,14 @@ def teach(
             break
         answered |= new
         if save_answers is not None:
-            _save(save_answers, answered, chooser_name(teacher))
+            _save(save_answers, answered, chooser_name(teacher), writer)
         examples = Examples(list(answered), list(answered.values()), num_model_labeled=len(answered))
-        learned = read_labeled(examples, plan.taxonomy or judge.taxonomy, plan.settings, "train")
+        learned = read_labeled(examples, classify.taxonomy or judge.taxonomy, classify.settings, "train")
     return learned
 
 
-def _save(path: StrPath, answered: Mapping[str, list[str]], teacher: str) -> None:
+def _save(path: StrPath, answered: Mapping[str, list[str]], teacher: str, writer: str) -> None:
     """Write the answers. What a workbook cannot hold of a text is left out, so that no answer is lost for its sake."""
     as_cell = as_xlsx_text if output_format(path) == "xlsx" else str
     rows = ({"text": as_cell(text), "labels": labels, MODEL_LABELED: teacher} for text, labels in answered.items())
-    write_table(path, ["text", "labels", MODEL_LABELED], rows)
+    write_table(path, ["text", "labels", MODEL_LABELED], rows, writer=writer)

@@ -1,65 +1,78 @@
-"""Choosing a fitted model's link, thresholds and reranker weight on validation texts."""
+"""What held-out texts decide: calibration, the coverage table, thresholds, and a reranker's weight."""
 
-import warnings
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from ..models import Link, Matcher, Settings
-from ..models.saved_settings import UNREACHABLE_THRESHOLD
-from ..plan import Plan
-from ..scoring import route
+from ..models import Link, Settings
 from ..scoring.decoding import decode_as
 from ..scoring.link import best_of_topics, noise_level
-from .calibration import calibrate, example_f1, precision_threshold, tune_thresholds
-from .learning import EXAMPLE_LOSS, Progress
-from .rows import Labeled
+from ..store.saved_settings import UNREACHABLE_THRESHOLD
+from ..taxonomy import Taxonomy
+from .calibration import calibrated_settings
+from .guarantee import coverage_table, outcomes
+from .held_out import HeldOut
+from .thresholds import example_f1, tune_thresholds
 
-FEWEST_FOR_THRESHOLDS = 30
+PRECISIONS = (0.7, 0.8, 0.9, 0.95, 0.99)
+FEWEST_TO_TUNE = 30
 RERANKER_WEIGHTS = (0.15, 0.0, 0.3, 0.5, 0.75, 1.0)
+# The share of the labelled validation texts that may fall under the level of "no label".
+MAX_REJECTED = 0.04
+SUGGESTIONS_FOR_REVIEW = 3
 
 
-def tuned_settings(matcher: Matcher, plan: Plan, checks: Labeled, target: float | None, progress: Progress) -> Settings:
-    """Return the plan's settings, calibrated on `checks` and with the thresholds that reach any `target` precision."""
-    taxonomy, settings = plan.restricted_taxonomy, plan.settings.updated(threshold=None, target_precision=target)
-    whole = plan.taxonomy or taxonomy
-    gold = checks.gold(whole)[:, [whole.index[label] for label in taxonomy.ids]]
-    parts = []
-    for chunk in route.chunks(checks.texts, taxonomy):
-        parts.append(route.opinions(matcher, chunk, taxonomy, settings, plan.runtime, plan.reranker))
-        progress(len(chunk))
+def calibrate(settings: Settings, held: HeldOut, taxonomy: Taxonomy) -> Settings:
+    rows = held.is_modelled
+    return calibrated_settings(settings, held.scores(settings).probabilities[rows], held.gold[rows], taxonomy)
 
-    def scores_with(**changes: Any) -> np.ndarray:
-        return np.concatenate([route.linked(part, taxonomy, settings.updated(**changes)) for part in parts])
 
-    def quality_with(weight: float) -> float:
-        return example_f1(decode_as(settings, scores_with(reranker_weight=weight), taxonomy), gold).mean()
-
-    if plan.reranker is not None and len(gold) >= FEWEST_FOR_THRESHOLDS:
-        settings = settings.updated(reranker_weight=max(RERANKER_WEIGHTS, key=quality_with))
-    link = calibrate(_admitting(settings.link, parts, gold.sum(axis=1) > 0), lambda link: scores_with(link=link), gold)
-    scores, settings = scores_with(link=link), settings.updated(link=link)
-    if len(gold) >= FEWEST_FOR_THRESHOLDS:
-        settings = settings.updated(**tune_thresholds(scores, gold, taxonomy, settings))
+def with_coverage(
+    settings: Settings, held: HeldOut, taxonomy: Taxonomy, target: float | None, confidence: float
+) -> Settings:
+    """Return `settings` with the coverage table, and with the threshold that reaches any `target` precision."""
+    found = outcomes(held.scores(settings).probabilities, held.gold, taxonomy, settings)
+    table = coverage_table(found, PRECISIONS if target is None else (*PRECISIONS, target), confidence)
+    settings = settings.updated(coverage=table, target_precision=target)
     if target is None:
         return settings
-    cut = precision_threshold(scores, gold, taxonomy, target, settings)
-    if cut is None:
-        warnings.warn(
-            f"No threshold reaches a precision of {target} on these {len(gold)} validation texts, so every text will "
-            "be marked for review. Give more validation texts or some examples, or lower the target.",
-            stacklevel=3,
-        )
-    return settings.updated(threshold=UNREACHABLE_THRESHOLD if cut is None else cut)
+    threshold = next(threshold for precision, _, threshold in table if precision == target)
+    if threshold is not None:
+        return settings.updated(threshold=threshold)
+    return settings.updated(threshold=UNREACHABLE_THRESHOLD, top_k=settings.top_k or SUGGESTIONS_FOR_REVIEW)
 
 
-def _admitting(link: Link, parts: list[route.Opinions], has_label: np.ndarray) -> Link:
+def tune(settings: Settings, held: HeldOut, taxonomy: Taxonomy, has_reranker: bool) -> Settings:
+    """Return calibrated `settings` with the reranker's weight and the thresholds that give the best Example-F1."""
+    if has_reranker and len(held.gold) >= FEWEST_TO_TUNE:
+        settings = settings.updated(reranker_weight=_reranker_weight(settings, held, taxonomy))
+    settings = calibrate(settings.updated(link=_admitting(settings.link, held, taxonomy)), held, taxonomy)
+    if len(held.gold) < FEWEST_TO_TUNE:
+        return settings
+    scores = held.scores(settings)
+    return settings.updated(**tune_thresholds(scores.probabilities, held.gold, taxonomy, settings, scores.uncalibrated))
+
+
+def _reranker_weight(settings: Settings, held: HeldOut, taxonomy: Taxonomy) -> float:
+    """Return the first of the weights whose Example-F1 is within a standard error of the best."""
+    scores = (held.scores(settings.updated(reranker_weight=weight)).uncalibrated for weight in RERANKER_WEIGHTS)
+    by_text = np.array([example_f1(decode_as(settings, own, taxonomy), held.gold) for own in scores])
+    losses = by_text[by_text.mean(axis=1).argmax()] - by_text
+    is_close = losses.mean(axis=1) <= losses.std(axis=1) / len(held.gold) ** 0.5
+    return RERANKER_WEIGHTS[is_close.argmax()]
+
+
+def _admitting(link: Link, held: HeldOut, taxonomy: Taxonomy) -> Link:
     """Lower the level of "no label" if too many of the texts that have a label fall under it."""
-    if link.kind != "softmax" or not has_label.any():
+    if link.kind != "softmax":
         return link
-    best = np.concatenate([best_of_topics(*part.first).max(axis=1) for part in parts])
-    weakest = float(np.quantile(best[has_label], EXAMPLE_LOSS))
+    (reading,) = held.readings
+    best = np.full(len(held.gold), np.nan)
+    for rows, found in reading.parts:
+        best[rows] = best_of_topics(*found.first).max(axis=1)
+    labelled = best[held.gold.any(axis=1) & held.is_modelled]
+    if not len(labelled):
+        return link
     # At the level itself a text has an even chance, which is not yet enough for a label.
-    needed = noise_level(link, parts[0].first.values.shape[1]) + 1 / link.sharpness
-    return replace(link, shift=max(link.shift, needed - weakest))
+    needed = noise_level(link, len(taxonomy)) + 1 / link.sharpness
+    return replace(link, shift=max(link.shift, needed - float(np.quantile(labelled, MAX_REJECTED))))

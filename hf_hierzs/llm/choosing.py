@@ -97,7 +97,9 @@ def _note(label: Label, limit: int) -> str:
 def _from_listing(questions: Questions, items: list[Item], listing: str) -> Task:
     spelled = spellings(questions.taxonomy)
     offered = [spelled[label] for label in np.flatnonzero(questions.allowed)]
-    schema = STRING | {"enum": offered} if len(offered) <= MAX_ENUM_VALUES else STRING
+    # Servers that turn a schema into a grammar stumble over the characters that JSON escapes, as in 27" monitors.
+    is_plain = all(label.isprintable() and not {'"', "\\"} & set(label) for label in offered)
+    schema = STRING | {"enum": offered} if is_plain and len(offered) <= MAX_ENUM_VALUES else STRING
     instructions = _instructions(questions, "between the quotation marks below")
     read = _reader(questions.taxonomy, spelled)
     return Task(f"{instructions}\n\nThe labels:\n{listing}", items, {"labels": array_of(schema)}, read, 30)

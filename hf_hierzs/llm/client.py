@@ -5,7 +5,6 @@ import json
 import math
 import os
 import threading
-import time
 import warnings
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -20,14 +19,11 @@ from ..data.choosers import Answer, ChooserError, Questions, warn_of_problems
 from ..files.progress import slow_step
 from . import choosing
 from .cache import AnswerCache, default_folder
-from .connection import Connection, Messages, PromptTooLong, Reply, Unavailable, checked_url
-from .prompts import USABLE_CONTEXT, Ask, Item, Task, answers_by_number, estimate_tokens
+from .chat import Chat, PromptTooLong
+from .connection import Connection, Unavailable, checked_url
+from .prompts import USABLE_CONTEXT, Ask, Item, Task, answers_by_number, count_tokens
 
 SMALLEST_CONTEXT = 512
-# After so many requests in a row have failed in spite of their retries, none is sent for so many seconds.
-FAILURES_BEFORE_PAUSE = 3
-PAUSE_SECONDS = 60
-DRY_RUN = "This is a dry run."
 
 
 @dataclass
@@ -59,7 +55,7 @@ class LLM:
         batch_size: The most texts, or labels to describe, in one request.
         context_tokens: How long a prompt and its reply may be. It is lowered if the server turns out to take less.
         timeout: The seconds to wait for one reply.
-        max_retries: How often a request is repeated after a timeout, a 429 or a 5xx.
+        max_retries: How often a request is repeated after a timeout or a 5xx. A rate limit gets five times as many.
         cache: A folder for the answers, True for one in the Hugging Face cache, or False to keep them in memory.
         parameters: More fields for each request, such as `{"reasoning_effort": "low"}`.
         dry_run: Send nothing and answer nothing, but count in `usage` the requests and, roughly, their tokens.
@@ -104,10 +100,12 @@ class LLM:
         self._connect(api_key)
 
     def _connect(self, api_key: str | None) -> None:
-        self._connection = None if self.dry_run else Connection(self.base_url, api_key, self.timeout, self.max_retries)
         self._lock = threading.Lock()
-        self._failures = 0
-        self._last_failure = (-math.inf, "")
+        self._chat = None
+        if not self.dry_run:
+            self._chat = Chat(
+                Connection(self.base_url, api_key, self.timeout, self.max_retries), self.name, self._count
+            )
 
     def __repr__(self) -> str:
         return f"LLM({self.name!r}, base_url={self.base_url!r})"
@@ -117,7 +115,7 @@ class LLM:
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds no key. The process that loads it takes one from its environment."""
-        return {name: value for name, value in vars(self).items() if name not in ("_connection", "_lock")}
+        return {name: value for name, value in vars(self).items() if name not in ("_chat", "_lock")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -130,9 +128,9 @@ class LLM:
 
     def choose(self, questions: Questions) -> list[Answer]:
         """Return each text's label ids. The pipeline and `fit` call this."""
-        return self._run(partial(choosing.choose, questions))
+        return self.run(partial(choosing.choose, questions))
 
-    def _run(self, work: Callable[[Ask, int], list[Answer]]) -> list[Answer]:
+    def run(self, work: Callable[[Ask, int], list[Answer]]) -> list[Answer]:
         """Give `work` a way to ask and the size of the context. It starts again if the server takes less."""
         context_before = self.context_tokens
         while True:
@@ -145,11 +143,12 @@ class LLM:
                         f"The context of {self.name} is too small even for a short prompt. Start the server with a "
                         f"longer one. {error}"
                     ) from None
-                self.context_tokens = max(SMALLEST_CONTEXT, min(self.context_tokens, error.needed_context) // 2)
+                needed = min(self.context_tokens, math.ceil(error.tokens / USABLE_CONTEXT))
+                self.context_tokens = max(SMALLEST_CONTEXT, needed // 2)
         if self.context_tokens < context_before:
             warnings.warn(
                 f"The prompts were too long for {self.name}, so they now keep to {self.context_tokens:,} tokens and "
-                "may show less of the taxonomy. If you can, start the server with a longer context.",
+                "may show less of the taxonomy. If you can, give the server a longer context or a higher rate limit.",
                 stacklevel=2,
             )
         if not self.dry_run:
@@ -181,13 +180,15 @@ class LLM:
     ) -> list[int]:
         """Send the batches side by side, add to `answers`, and return the items whose answers were not valid."""
         invalid = []
-        pool = ThreadPoolExecutor(self.concurrency)
+        pool, stop = ThreadPoolExecutor(self.concurrency), threading.Event()
         try:
             futures = {}
             for batch in batches:
                 problem = answers[batch[0]].problem if batch[0] in answers else None
+                if problem and problem.startswith(self.base_url):  # the server's words may repeat a text it refuses
+                    problem = None
                 items = {keys[index]: task.items[index] for index in batch}
-                futures[pool.submit(self._send, task, items, problem)] = batch
+                futures[pool.submit(self._send, task, items, problem, stop)] = batch
             for future in as_completed(futures):
                 batch = futures[future]
                 try:
@@ -200,23 +201,18 @@ class LLM:
                 bar.update(sum(not answers[index].problem for index in batch))
         finally:
             # After an error or an interrupt, the requests under way are paid for, so they finish and are cached.
+            stop.set()
             pool.shutdown(cancel_futures=True)
         return sorted(invalid)
 
-    def _send(self, task: Task, items: dict[str, Item], problem: str | None) -> list[Answer]:
+    def _send(self, task: Task, items: dict[str, Item], problem: str | None, stop: threading.Event) -> list[Answer]:
         """Make one request about `items`, which are given by their keys in the cache."""
         messages = task.messages(list(items.values()), problem)
-        prompt_tokens = sum(estimate_tokens(message["content"]) for message in messages)
-        completion_tokens = task.answer_tokens * len(items)
-        if self._connection is None:
-            self._count(prompt_tokens, completion_tokens)
-            raise Unavailable(DRY_RUN)
-        try:
-            reply = self._complete(self._connection, messages, task)
-        except PromptTooLong as error:
-            error.needed_context = math.ceil((prompt_tokens + completion_tokens) / USABLE_CONTEXT)
-            raise
-        self._count(reply.prompt_tokens, reply.completion_tokens)
+        if self._chat is None:
+            self._count(count_tokens(messages), task.answer_tokens * len(items))
+            raise Unavailable("This is a dry run.")
+        parameters = {"temperature": 0, "response_format": task.response_format(), **self.parameters}
+        reply = self._chat.complete(messages, task.messages([]), parameters, stop)
         if reply.problem:
             return [Answer(problem=reply.problem)] * len(items)
 
@@ -231,22 +227,6 @@ class LLM:
                 valid[key] = {field: replied[str(number)].get(field) for field in task.fields}
         self._cache.write(valid)
         return answers
-
-    def _complete(self, connection: Connection, messages: Messages, task: Task) -> Reply:
-        """Send one request, unless the server has just failed several."""
-        failed_at, reason = self._last_failure
-        if self._failures >= FAILURES_BEFORE_PAUSE and time.monotonic() < failed_at + PAUSE_SECONDS:
-            raise Unavailable(reason)
-        parameters = {"temperature": 0, "response_format": task.response_format(), **self.parameters}
-        try:
-            reply = connection.complete(self.name, messages, parameters)
-        except Unavailable as error:
-            with self._lock:
-                self._failures += 1
-                self._last_failure = (time.monotonic(), str(error))
-            raise
-        self._failures = 0
-        return reply
 
     def _count(self, prompt_tokens: int, completion_tokens: int) -> None:
         with self._lock:

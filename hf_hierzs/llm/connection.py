@@ -1,51 +1,42 @@
-"""One request to an OpenAI-compatible server: where it goes, which key goes with it, and what a failure means."""
+"""Requests to an OpenAI-compatible server: where they go, with which key, and when they are repeated."""
 
-import json
 import os
-import re
-from typing import Any, NamedTuple
+import threading
+import time
+from contextlib import ExitStack, suppress
+from typing import Any
 from urllib.parse import urlsplit
 
 from huggingface_hub import get_token
 
 from ..data.choosers import ChooserError
 from ..files.extras import require
+from .replies import Reply, is_about_the_request, read_error, read_reply
 
 OPENAI_URL = "https://api.openai.com/v1"
 HUB_URL = "https://router.huggingface.co/v1"
 KEY_VARIABLE = "HIERZS_LLM_API_KEY"
+CHECK_THE_SETUP = "Check the account, the model name {model!r} and the address, which often ends in /v1."
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
-# The words of OpenAI, vLLM, llama.cpp and text-generation-inference for a prompt that does not fit.
-TOO_LONG = re.compile(
-    r"context[ _-](length|size|window)|maximum (model|context)|too (long|large)|too many tokens|tokens.*must be <=",
-    re.IGNORECASE,
-)
-# Requests work without these, so one that a server rejects is left out from then on.
-OPTIONAL_PARAMETERS = ("response_format", "temperature")
-# No server cuts a prompt to less than this.
-SMALLEST_CUT_PROMPT = 1000
-# A word is at least one token, so a server that counts clearly fewer tokens than words has dropped some.
-FEWEST_TOKENS_PER_WORD = 0.8
-
-Messages = list[dict[str, str]]
+# A rate limit is no failure, so it gets this many times the retries. One that counts by the minute lifts within these
+# seconds, which bound all the waits of one request.
+RATE_LIMIT_PATIENCE, LONGEST_WAIT = 5, 150
+# A rate limit refuses at once, so a request that is still under way after these seconds has passed it.
+PASSED_AFTER = 1
+# After so many requests in a row have failed in spite of their retries, none is sent for so many seconds.
+FAILURES_BEFORE_PAUSE, PAUSE_SECONDS = 3, 60
 
 
 class Unavailable(Exception):
-    """The server gave no reply in spite of retries. It may be back later."""
+    """The server gave no reply. It may be back later, after `wait` seconds if it said so."""
+
+    def __init__(self, message: str, wait: float | None = None, is_rate_limit: bool = False) -> None:
+        super().__init__(message)
+        self.wait, self.is_rate_limit = wait, is_rate_limit
 
 
-class PromptTooLong(Exception):
-    """The prompt does not fit the server's context."""
-
-    needed_context = 0
-    """The size of context, by our estimate, for which the prompt was made."""
-
-
-class Reply(NamedTuple):
-    text: str
-    problem: str | None = None
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
+class Rejected(Exception):
+    """The server will not take this request as it is."""
 
 
 def checked_url(base_url: str | None) -> str:
@@ -71,11 +62,11 @@ def key_variable(url: str) -> str:
 
 
 class Connection:
-    """Sends chat requests. The `openai` package retries timeouts, 429 and 5xx, and honours `Retry-After`."""
+    """Sends chat requests from many threads, at the pace that the server allows."""
 
     def __init__(self, url: str, api_key: str | None, timeout: float, max_retries: int) -> None:
         self._openai = require("openai", "llm")
-        self._url = url
+        self._url, self._max_retries = url, max_retries
         self._variable = key_variable(url)
         if api_key is None:
             api_key = get_token() if self._variable == "HF_TOKEN" else os.environ.get(self._variable)
@@ -92,11 +83,12 @@ class Connection:
             base_url=url,
             api_key=self._key or "none",
             timeout=timeout,
-            max_retries=max_retries,
+            max_retries=0,
             default_headers={} if self._variable == "OPENAI_API_KEY" else self._without_openai_headers(),
             http_client=self._openai.DefaultHttpxClient(follow_redirects=False, trust_env=not is_local),
         )
-        self._rejected: set[str] = set()
+        self._turn = threading.Lock()
+        self._failures: list[tuple[float, str]] = []
 
     def _without_openai_headers(self) -> dict[str, Any]:
         """Return headers that cancel those which the `openai` package takes from the environment."""
@@ -104,59 +96,78 @@ class Connection:
         names = [name for name in ("OpenAI-Organization", "OpenAI-Project", *custom) if name.lower() != "authorization"]
         return dict.fromkeys(names, self._openai.omit) | {"Authorization": f"Bearer {self._key or 'none'}"}
 
-    def complete(self, model: str, messages: Messages, parameters: dict[str, Any]) -> Reply:
-        """Return the model's reply, or raise `Unavailable`, `PromptTooLong` or a `ChooserError`."""
-        sent = {name: value for name, value in parameters.items() if name not in self._rejected}
+    def send(self, body: dict[str, Any], stop: threading.Event) -> Reply:
+        """Return the reply, or raise `Unavailable`, `Rejected` or a `ChooserError`. `stop` ends any waiting.
+
+        A request that meets a rate limit takes the turn, and the others wait until it has passed. They would otherwise
+        use up the allowance that it is waiting for.
+        """
+        with self._turn:
+            pass
+        retries, waited, has_turn = 0, 0.0, threading.Event()
+        with ExitStack() as turn:
+            while not stop.is_set():
+                self._check_not_paused()
+                passed = threading.Timer(PASSED_AFTER, turn.close)
+                passed.start()
+                try:
+                    reply = self._send_once(body)
+                    self._failures = []
+                    return reply
+                except Unavailable as error:
+                    failure = error
+                finally:
+                    passed.cancel()
+                    passed.join()
+                wait = min(2**retries / 2, 30) if failure.wait is None else failure.wait
+                retries, waited, retry_at = retries + 1, waited + wait, time.monotonic() + wait
+                allowed = self._max_retries * (RATE_LIMIT_PATIENCE if failure.is_rate_limit else 1)
+                if retries > allowed or waited > LONGEST_WAIT:
+                    self._failures.append((time.monotonic(), str(failure)))
+                    raise failure
+                if failure.is_rate_limit and not has_turn.is_set():
+                    turn.enter_context(self._turn)
+                    turn.callback(has_turn.clear)
+                    has_turn.set()
+                stop.wait(retry_at - time.monotonic())
+        raise Unavailable("The run was stopped.")
+
+    def _check_not_paused(self) -> None:
+        if len(failures := self._failures) >= FAILURES_BEFORE_PAUSE:
+            failed_at, reason = failures[-1]
+            if time.monotonic() < failed_at + PAUSE_SECONDS:
+                raise Unavailable(reason)
+
+    def _send_once(self, body: dict[str, Any]) -> Reply:
+        chat = self._client.chat.completions.with_raw_response
         try:
-            chat = self._client.chat.completions.with_raw_response
-            return _read_reply(
-                self._redacted(chat.create(model=model, messages=messages, extra_body=sent).text), messages
-            )
+            response = chat.create(model=body["model"], messages=body["messages"], extra_body=body)
+            return read_reply(self._redacted(response.text))
         except self._openai.APITimeoutError:
             raise Unavailable(f"{self._url} did not reply in time. Raise timeout, or lower concurrency.") from None
         except self._openai.APIConnectionError:
             raise Unavailable(f"{self._url} cannot be reached. Check the address, and that the server runs.") from None
         except self._openai.APIStatusError as error:
-            status, body = error.status_code, self._redacted(error.response.text)
+            response = error.response
 
-        said = f"{self._url} answered {status}: {' '.join(body.split())[:300]}"
-        if status == 413 or (status != 429 and TOO_LONG.search(body)):
-            raise PromptTooLong(said)
-        if status == 400 and re.search("content[ _](filter|policy)", body):
-            return Reply("", "The server's content filter refused the text.")
-        if status in (400, 422) and (optional := [name for name in OPTIONAL_PARAMETERS if name in sent]):
-            self._rejected.add(next((name for name in optional if name in body), optional[0]))
-            return self.complete(model, messages, parameters)
+        status, complaint = response.status_code, self._redacted(read_error(response.text))
+        said = f"{self._url} answered {status}: {complaint[:500]}"
+        if is_about_the_request(status, complaint.lower()):
+            raise Rejected(said + " The request is too large." * (status == 413))
         if status in (401, 403):
             raise ChooserError(f"{said} Give this server's key as api_key, or in {self._variable}.")
-        if (status in (408, 409, 429) or status >= 500) and "insufficient_quota" not in body:
-            raise Unavailable(said)
-        raise ChooserError(
-            f"{said} Check the account, the model name {model!r} and the address, which often ends in /v1."
-        )
+        if (status in (408, 409, 429) or status >= 500) and "insufficient_quota" not in complaint:
+            raise Unavailable(said, _advised_wait(response.headers), is_rate_limit=status == 429)
+        raise ChooserError(f"{said} {CHECK_THE_SETUP.format(model=body['model'])}")
 
     def _redacted(self, text: str) -> str:
         """Hide the key, which some servers repeat. A short one, such as "none", is only a placeholder."""
         return text.replace(self._key, "[key]") if len(self._key) >= 8 else text
 
 
-def _read_reply(body: str, messages: Messages) -> Reply:
-    try:
-        response = json.loads(body)
-        choice, usage = response["choices"][0], response.get("usage") or {}
-        text, refusal = choice["message"].get("content") or "", choice["message"].get("refusal")
-        prompt_tokens, completion_tokens = (int(usage.get(f"{part}_tokens") or 0) for part in ("prompt", "completion"))
-    except (AttributeError, LookupError, TypeError, ValueError):
-        return Reply("", "The server's reply is not a chat completion. Check its address, which often ends in /v1.")
-
-    # Ollama drops the start of a long prompt without saying so.
-    num_words = sum(len(message["content"].split()) for message in messages)
-    if SMALLEST_CUT_PROMPT <= prompt_tokens < FEWEST_TOKENS_PER_WORD * num_words:
-        raise PromptTooLong(f"The server read only {prompt_tokens:,} tokens of a prompt of {num_words:,} words.")
-
-    problem = None
-    if refusal or choice.get("finish_reason") == "content_filter":
-        problem = "The model refused to answer."
-    elif choice.get("finish_reason") == "length":
-        problem = "The reply was cut off. Raise max_tokens in parameters (--llm-parameters)."
-    return Reply(str(text), problem, prompt_tokens, completion_tokens)
+def _advised_wait(headers: Any) -> float | None:
+    """Return the seconds that the server asks for, and a little more, since it may have rounded them down."""
+    for name, seconds in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        with suppress(KeyError, ValueError):
+            return (max(0, float(headers[name])) + 1) * seconds
+    return None

@@ -64,7 +64,7 @@ def describe(taxonomy: Any, llm: LLM, texts: Any = None) -> Taxonomy:
     ]
     # Siblings share a request, so that they are written against each other.
     lacking.sort(key=lambda index: taxonomy.parents[index][:1])
-    answers = llm._run(lambda ask, context_tokens: ask(_task(taxonomy, lacking, sample, context_tokens)))
+    answers = llm.run(lambda ask, context_tokens: ask(_task(taxonomy, lacking, sample, context_tokens)))
     if answers and all(answer.problem for answer in answers) and not llm.dry_run:
         raise ChooserError(f"{llm.name} described no label. {answers[0].problem}")
 

@@ -15,7 +15,6 @@ from typing import Any
 
 from ..data.choosers import Answer
 from ..taxonomy import SEPARATOR, Taxonomy
-from .connection import Messages
 
 BYTES_PER_TOKEN = 4
 # Tokens are only estimated, so requests leave some of the context free.
@@ -23,9 +22,9 @@ USABLE_CONTEXT = 0.8
 # The list of labels may take this share of the context.
 LISTING_SHARE = 0.5
 STRING = {"type": "string"}
-THINKING = re.compile(r"\s*<think>.*?</think>", re.DOTALL)
 
 Item = dict[str, Any]
+Messages = list[dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -78,8 +77,6 @@ def answers_by_number(reply: str) -> dict[str, dict[str, Any]]:
 
     An item with two answers has none, since one of them may be meant for another item.
     """
-    if thinking := THINKING.match(reply):
-        reply = reply[thinking.end() :]
     start = re.search(r'\{\s*"answers"|\[\s*\{', reply)
     try:
         parsed, _ = json.JSONDecoder().raw_decode(reply, start.start() if start else 0)
@@ -123,6 +120,10 @@ def shortened(text: str, limit: int) -> str:
 
 def estimate_tokens(text: str) -> int:
     return math.ceil(len(text.encode(errors="replace")) / BYTES_PER_TOKEN)
+
+
+def count_tokens(messages: Messages) -> int:
+    return sum(estimate_tokens(message["content"]) for message in messages)
 
 
 def as_json(value: Any) -> str:

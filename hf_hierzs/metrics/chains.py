@@ -1,7 +1,5 @@
 """Count root-down chains within each text's labels, without listing them: a DAG can have exponentially many."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

@@ -1,7 +1,5 @@
 """The metrics as an `evaluate.Metric`."""
 
-from __future__ import annotations
-
 import inspect
 import json
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Turn the many spellings of "the labels of each text" into one sparse matrix."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any

@@ -1,7 +1,5 @@
 """Every metric, from one pair of label matrices."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 
@@ -57,8 +55,7 @@ def compute_metrics(
         taxonomy = _flat_taxonomy(
             [*predicted_rows, *gold_rows, unseen or [], *([label for label in own if label] for own in suggested or ())]
         )
-    elif not isinstance(taxonomy, Taxonomy):
-        taxonomy = Taxonomy.load(taxonomy)
+    taxonomy = Taxonomy.load(taxonomy)
 
     chains = Chains(taxonomy)
     predicted = to_matrix(predicted_rows, taxonomy, "predictions")
@@ -76,7 +73,7 @@ def compute_metrics(
         return _mean_scores(*per_label[:, covered & labels].sum(axis=1))
 
     results = _example_scores(predicted, gold) | _named("micro", micro(covered)) | _named("macro", macro(covered))
-    results |= _none_scores(predicted, gold)
+    results |= _answer_scores(chains.ends(predicted), gold)
     if suggested is not None:
         results |= suggestion_scores(suggested, gold, taxonomy)
     if hierarchical:
@@ -148,9 +145,16 @@ def _example_scores(predicted: sparse.csr_array, gold: sparse.csr_array) -> dict
     }
 
 
-def _none_scores(predicted: sparse.csr_array, gold: sparse.csr_array) -> dict[str, float]:
-    says_none, is_none = predicted.sum(axis=1) == 0, gold.sum(axis=1) == 0
-    return {"none_precision": _mean(is_none[says_none]), "none_recall": _mean(says_none[is_none])}
+def _answer_scores(ends: sparse.csr_array, gold: sparse.csr_array) -> dict[str, float]:
+    """Score the choice of whether to answer. An answer is right when all of its paths end in gold labels."""
+    right, num_ends, num_gold = _counts(ends, gold, axis=1)
+    says_none, is_none = num_ends == 0, num_gold == 0
+    return {
+        "coverage": _mean(~says_none),
+        "answer_precision": _mean((right == num_ends)[~says_none]),
+        "none_precision": _mean(is_none[says_none]),
+        "none_recall": _mean(says_none[is_none]),
+    }
 
 
 def _level_accuracy(predicted: sparse.csr_array, gold: sparse.csr_array, level: np.ndarray) -> float:

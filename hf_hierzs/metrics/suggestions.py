@@ -13,26 +13,23 @@ Suggested = list[Any]
 """One text's suggested labels, best first. None stands in a place for which there was no label."""
 
 
-def suggested_in(prediction: Any) -> Suggested | None:
-    """Return the last label of each suggestion, if `prediction` is a pipeline result that has suggestions."""
-    if not (isinstance(prediction, Mapping) and "suggestions" in prediction):
-        return None
-    return [path["ids"][-1] if isinstance(path, Mapping) else path for path in prediction["suggestions"]]
+def _suggested_in(result: Mapping[str, Any]) -> Suggested:
+    return [path["ids"][-1] if isinstance(path, Mapping) else path for path in result.get("suggestions", ())]
 
 
 def with_suggestions(predictions: Any) -> tuple[Any, list[Suggested] | None]:
     """Return `predictions`, read out if they are a stream, and their suggestions if all of them have some."""
     if isinstance(predictions, Iterator):
         predictions = list(predictions)
-    if not isinstance(predictions, list | tuple):
-        return predictions, None
-    found = [labels for prediction in predictions if (labels := suggested_in(prediction)) is not None]
-    return predictions, found if found and len(found) == len(predictions) else None
+    is_list = isinstance(predictions, list | tuple) and len(predictions) > 0
+    if is_list and all(isinstance(row, Mapping) and "suggestions" in row for row in predictions):
+        return predictions, [_suggested_in(row) for row in predictions]
+    return predictions, None
 
 
 def top_suggestions(result: Mapping[str, Any]) -> Suggested:
     """Return the five best labels of a result for which five or more were asked."""
-    return [*(suggested_in(result) or []), *[None] * TOP][:TOP]
+    return [*_suggested_in(result), *[None] * TOP][:TOP]
 
 
 def suggestion_scores(suggestions: Sequence[Suggested], gold: sparse.csr_array, taxonomy: Taxonomy) -> dict[str, float]:

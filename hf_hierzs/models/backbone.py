@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 import torch
 from transformers import AutoModel, PreTrainedModel
 
-from .encoders.token_encoder import TokenEncoder
-from .lora import has_adapters, merge_adapters
+from ..checkpoints.lora import has_adapters, merge_adapters
+from ..encoders.token_encoder import TokenEncoder
+from ..store.saved_model import SavedModel
 from .matcher import Matcher
-from .saved_model import SavedModel
 
 
 class BackboneMatcher(Matcher):

@@ -10,15 +10,15 @@ import torch
 from torch import nn
 from transformers import AutoModelForSequenceClassification
 
+from ..checkpoints.checkpoint import Checkpoint
+from ..checkpoints.sentence_modules import check_cross_encoder
+from ..encoders.runtime import Runtime
+from ..encoders.tokens import Framed
+from ..store.saved_settings import Settings
 from ..taxonomy import Taxonomy
+from ..text.wording import label_phrases
 from .backbone import BackboneMatcher
-from .checkpoint import Checkpoint
-from .encoders.runtime import Runtime
-from .encoders.tokens import Framed
-from .label_texts import short_texts
-from .matcher import Logits, PairScorer
-from .saved_settings import NEW_MODEL_SETTINGS, Settings
-from .sentence_modules import check_cross_encoder
+from .matcher import Logits, PairScorer, Wanted
 
 NLI_TEMPLATE = "This example is {}."
 NEW_HEAD = {0: "not_entailment", 1: "entailment"}
@@ -43,7 +43,7 @@ class CrossEncoderMatcher(BackboneMatcher):
     }
 
     @classmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint) -> Self:  # type: ignore[override]
+    def from_checkpoint(cls, checkpoint: Checkpoint, options: dict[str, Any]) -> Self:
         check_cross_encoder(checkpoint.module_files, checkpoint.name)
         heads = checkpoint.config.architectures or [type(checkpoint.model).__name__]
         classes = _classes(checkpoint.config) if heads[0].endswith("ForSequenceClassification") else None
@@ -52,7 +52,6 @@ class CrossEncoderMatcher(BackboneMatcher):
         options = {"classes": classes or [1, 0], "trained": trained}
         matcher = cls(backbone.config, checkpoint.tokenizer, options, backbone)
         matcher.update(hypothesis_template=NLI_TEMPLATE if classes and len(classes) == 2 else "{}")
-        matcher.update(**NEW_MODEL_SETTINGS)
         return matcher
 
     def check_usable(self) -> None:
@@ -63,23 +62,12 @@ class CrossEncoderMatcher(BackboneMatcher):
                 "one with `hierzs train`."
             )
 
-    def prepare_for_training(self, taxonomy: Taxonomy, label_sets: Sequence[Sequence[int]], link: str) -> None:
-        if link != "sigmoid":
-            raise ValueError("A cross-encoder judges each label alone, so train it with the sigmoid objective.")
-        super().prepare_for_training(taxonomy, label_sets, link)
-        self.options["trained"] = True
-
     def head_parameters(self) -> Iterator[nn.Parameter]:
         body = set(self.backbone.base_model.parameters())
         return (parameter for parameter in self.parameters() if parameter not in body)
 
     def logits(
-        self,
-        texts: Sequence[str],
-        taxonomy: Taxonomy,
-        settings: Settings,
-        runtime: Runtime,
-        wanted: np.ndarray | None = None,
+        self, texts: Sequence[str], taxonomy: Taxonomy, settings: Settings, runtime: Runtime, wanted: Wanted = None
     ) -> Logits:
         if wanted is None:
             wanted = np.ones((len(texts), len(taxonomy)), dtype=bool)
@@ -110,7 +98,7 @@ class CrossEncoderMatcher(BackboneMatcher):
         self, texts: Sequence[str], taxonomy: Taxonomy, settings: Settings
     ) -> Callable[[int, int], list[Framed]]:
         """Return a function from a text's and a label's index to the model's input for each window of the text."""
-        phrases = short_texts(taxonomy)
+        phrases = label_phrases(taxonomy)
         premises = self.tokens.ids(texts, self.limit(settings))
         capacity = self.token_encoder.window - self.tokens.specials(2)
 

@@ -1,7 +1,6 @@
 """From a name, a folder or a model to the right kind of matcher."""
 
 import copy
-import inspect
 import sys
 import tempfile
 import warnings
@@ -14,21 +13,23 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from transformers.initialization import no_init_weights
 
+from ..checkpoints import lora
+from ..checkpoints.checkpoint import LOADING_ARGUMENTS, Checkpoint, load_tokenizer
+from ..checkpoints.checkpoint_files import CheckpointFiles
+from ..checkpoints.sentence_modules import check_cross_encoder, check_first_module, has_modules, prompt_options
+from ..encoders.profiles import ENGLISH_ENCODER, PROFILES
+from ..encoders.tokens import Tokens
+from ..store import card, migration, saved_model
 from ..taxonomy import Taxonomy
-from . import lora, saved_model
 from .backbone import BackboneMatcher
-from .checkpoint import LOADING_ARGUMENTS, Checkpoint, load_tokenizer
-from .checkpoint_files import CheckpointFiles
 from .cross_encoder import CrossEncoderMatcher
 from .embedding import EmbeddingMatcher
-from .encoders.tokens import Tokens
 from .matcher import Matcher
 from .papers.cnn_baselines import CnnMatcher, LwanMatcher, ZagcnnMatcher
 from .papers.extractors import HanMatcher, TransformerMatcher, XmlCnnMatcher
 from .papers.word_vectors import WordConfig
-from .sentence_modules import check_cross_encoder, check_first_module, has_modules, prompt_options
 
-DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_MODEL = ENGLISH_ENCODER
 
 KINDS: tuple[type[Matcher], ...] = (
     EmbeddingMatcher,
@@ -49,7 +50,7 @@ def load_matcher(
     """Return the matcher for a Hub id, a folder, a matcher, or a model of Transformers, sentence-transformers or PEFT.
 
     The kind is read from the checkpoint unless `architecture` names one. Only `for_training` may it have a head that
-    was never trained. `options` are those of `Checkpoint` and of the kind's `from_checkpoint`.
+    was never trained. `options` are those of `Checkpoint` and the kind's `default_options`.
     """
     if architecture is not None and architecture not in ARCHITECTURES:
         raise ValueError(f"There is no architecture {architecture!r}. Choose from {', '.join(ARCHITECTURES)}.")
@@ -64,6 +65,8 @@ def load_matcher(
     else:
         if source is None and options.get("word_vectors"):  # the file is all that is needed, so nothing is downloaded
             source, loading["config"] = "", WordConfig()
+        if source is None:
+            loading["revision"] = loading.get("revision") or PROFILES[DEFAULT_MODEL].revision
         with _opened(DEFAULT_MODEL if source is None else source, loading) as checkpoint:
             matcher = _from_checkpoint(checkpoint, architecture, for_training, options).eval()
     _check_prompts(matcher, loading.get("prompts"))
@@ -71,9 +74,6 @@ def load_matcher(
         return matcher.float()  # in half precision most steps are too small to move a weight
     matcher.check_usable()
     return matcher
-
-
-Matcher.loader = load_matcher
 
 
 @contextmanager
@@ -106,11 +106,11 @@ def _from_checkpoint(
     elif saved and architecture in (None, saved.get("kind")):
         return _load_saved(checkpoint, saved)
     kind = ARCHITECTURES[architecture] if architecture else _kind_of(checkpoint, for_training)
-    if unknown := options.keys() - inspect.signature(kind.from_checkpoint).parameters.keys():
+    if unknown := options.keys() - kind.default_options.keys():
         raise ValueError(f"The architecture {kind.kind!r} has no option {min(unknown)!r}. Leave it out.")
     # A model measures itself as it is built, and a caller's autocast would round what it finds.
     with torch.autocast("cpu", enabled=False):
-        matcher = kind.from_checkpoint(checkpoint, **options)
+        matcher = kind.from_checkpoint(checkpoint, kind.default_options | options)
     matcher.update(base_model=None if options.get("word_vectors") else checkpoint.hub_id)
     return matcher
 
@@ -162,9 +162,17 @@ def _load_saved(checkpoint: Checkpoint, saved: dict[str, Any]) -> Matcher:
             f"this release of hf_hierzs reads up to {saved_model.FORMAT_VERSION}. Upgrade hf_hierzs."
         )
     files = checkpoint.files
+    stored, stored_weights = saved, _read_weights(files)
+    saved, weights = migration.migrate(stored, stored_weights)
     matcher = _empty_matcher(checkpoint, saved)
-    _load_weights(matcher, files)
+    if stored["format_version"] < saved["format_version"]:
+        # Migration leaves out the tensors of a head that have learned nothing.
+        blank_head = {name: new for name, new in matcher.state_dict().items() if name.startswith(saved_model.HEAD)}
+        weights = blank_head | weights
+    _load_weights(matcher, weights, files.name)
     matcher.update(**saved["settings"])
+    if saved["has_index"]:
+        matcher.update(index=files.json(saved_model.INDEX, required=True))
     if saved["has_taxonomy"]:
         matcher.taxonomy = Taxonomy.from_records(files.json(saved_model.TAXONOMY, required=True))
     if saved["has_learned_taxonomy"]:
@@ -172,8 +180,12 @@ def _load_saved(checkpoint: Checkpoint, saved: dict[str, Any]) -> Matcher:
     if checkpoint.adapter is not None:
         lora.apply_adapter(matcher, checkpoint.adapter)
     if saved["has_reranker"]:
-        options: dict[str, Any] = checkpoint.code
-        matcher.reranker = load_matcher(files.folder(saved_model.RERANKER), **options)
+        matcher.reranker = load_matcher(files.folder(saved_model.RERANKER), **checkpoint.code)
+    if files.file("trainer_state.json"):  # not every release noted in a checkpoint's config that it is one
+        card.record_training(matcher.config)
+    record = getattr(matcher.config, saved_model.RECORD, {})
+    if migration.results_hold(record, stored, stored_weights, matcher.taxonomy):
+        card.keep_results(matcher.saved_form())
     return matcher
 
 
@@ -188,17 +200,24 @@ def _empty_matcher(checkpoint: Checkpoint, saved: dict[str, Any]) -> Matcher:
     return matcher
 
 
-def _load_weights(matcher: Matcher, files: CheckpointFiles) -> None:
+def _read_weights(files: CheckpointFiles) -> dict[str, torch.Tensor]:
     try:
         weights = load_file(files.require(saved_model.WEIGHTS))
-        if any(".base_layer." in name for name in weights):
-            raise ValueError(
-                f"The model {files.name!r} holds an adapter that is not merged, as a trainer's checkpoint does. Resume "
-                "from it with the same adapter, and then save the model."
-            )
-        if isinstance(matcher, BackboneMatcher):
-            # Format 1 left out the buffers that a backbone holds outside its modules.
-            matcher._non_persistent_buffers_set.update(matcher.backbone._buffers.keys() - weights.keys())
+    except SafetensorError as error:
+        raise ValueError(f"The weights of {files.name!r} are damaged: {error}") from error
+    if any(".base_layer." in name for name in weights):
+        raise ValueError(
+            f"The model {files.name!r} holds an adapter that is not merged, as a trainer's checkpoint does. Resume "
+            "from it with the same adapter, and then save the model."
+        )
+    return weights
+
+
+def _load_weights(matcher: Matcher, weights: dict[str, torch.Tensor], name: str) -> None:
+    if isinstance(matcher, BackboneMatcher):
+        # A backbone makes the buffers that it holds outside its modules itself, so they may be absent.
+        matcher._non_persistent_buffers_set.update(matcher.backbone._buffers.keys() - weights.keys())
+    try:
         matcher.load_state_dict(weights)
-    except (SafetensorError, RuntimeError) as error:
-        raise ValueError(f"The weights of {files.name!r} are damaged or do not fit its config: {error}") from error
+    except RuntimeError as error:
+        raise ValueError(f"The weights of {name!r} are damaged or do not fit its config: {error}") from error

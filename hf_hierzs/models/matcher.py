@@ -1,24 +1,33 @@
 """The interface that every kind of model stands behind."""
 
 import copy
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypedDict
 
 import numpy as np
 import torch
 from torch import nn
 from transformers import PreTrainedModel
 
+from ..checkpoints.checkpoint import Checkpoint
+from ..encoders.cache import WeightCache
+from ..encoders.runtime import Runtime
+from ..encoders.tokens import Tokens
+from ..store import hub, saving
+from ..store.card import record_training, was_trained
+from ..store.saved_model import SavedModel
+from ..store.saved_settings import Settings
 from ..taxonomy import Taxonomy
-from . import hub, saving
-from .cache import WeightCache
-from .encoders.runtime import Runtime
-from .encoders.tokens import Tokens
-from .saved_model import SavedModel
-from .saved_settings import NEW_MODEL_SETTINGS, Settings
+from .recalled import Recalled
+from .student import Student
+
+STUDENT_DROPPED = "The student has not learned this, so it is dropped. Distil the model again."
 
 PairScorer = Callable[[torch.Tensor], torch.Tensor]
 """Maps `[pairs, 2]` of (text, label) indices to their logits."""
+Wanted = np.ndarray | None
+"""Marks the `[texts, labels]` that a caller needs, if not all. A kind may leave the others unscored."""
 
 
 class Logits(NamedTuple):
@@ -35,6 +44,16 @@ class Logits(NamedTuple):
         return cls(values.float().cpu().numpy(), np.arange(len(values)))
 
 
+class Reasons(TypedDict, total=False):
+    """What speaks for a text's label, as far as it applies. It never holds a training text."""
+
+    wording: str
+    """The name, synonym or index phrase that matched."""
+    example_row: int
+    """The row, from 0, of the label's example that is most like the text."""
+    remembered: bool
+
+
 class Matcher(PreTrainedModel):
     """A model that gives a logit for each text and label. A pair's logit never depends on the other pairs.
 
@@ -46,10 +65,14 @@ class Matcher(PreTrainedModel):
     one_pass: ClassVar[bool] = True
     """Whether all labels cost one pass over the text, rather than one pass each."""
     has_fixed_labels: ClassVar[bool] = False
+    has_softmax: ClassVar[bool] = False
+    """Whether its labels can be trained to compete. Any other kind judges each label alone."""
+    can_learn: ClassVar[bool] = False
+    """Whether `fit` can teach it examples and unlabelled texts. Any other kind is only calibrated."""
     training_defaults: ClassVar[dict[str, Any]] = {}
     default_max_length: ClassVar[int] = 8192
-    loader: ClassVar[Callable[..., Any]]
-    """Set by `loading`, which knows the kinds."""
+    default_options: ClassVar[dict[str, Any]] = {}
+    """The `matcher_options` that a user may give, with their defaults."""
 
     # The wrapped model has made these choices already.
     _supports_sdpa = _supports_flash_attn = _supports_flex_attn = True
@@ -64,6 +87,7 @@ class Matcher(PreTrainedModel):
         # The taxonomy whose labels have weights of their own in this model, if any do.
         self.learned: Taxonomy | None = None
         self.reranker: Matcher | None = None
+        self.student = Student(**self.options["student"]) if "student" in self.options else None
         self.cache = WeightCache()
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -74,22 +98,14 @@ class Matcher(PreTrainedModel):
             super().__setattr__(name, value)
 
     @classmethod
-    def from_checkpoint(cls, checkpoint: Any, **options: Any) -> Self:
-        """Build this kind from a `Checkpoint` that was not saved by this package."""
+    def from_checkpoint(cls, checkpoint: Checkpoint, options: dict[str, Any]) -> Self:
+        """Build this kind from a checkpoint that this package did not save. `options` has all `default_options`."""
         raise NotImplementedError
 
     def logits(
-        self,
-        texts: Sequence[str],
-        taxonomy: Taxonomy,
-        settings: Settings,
-        runtime: Runtime,
-        wanted: np.ndarray | None = None,
+        self, texts: Sequence[str], taxonomy: Taxonomy, settings: Settings, runtime: Runtime, wanted: Wanted = None
     ) -> Logits:
-        """Score `texts` for classifying, fitting or reranking. This may use caches, and gives no gradient.
-
-        `wanted` marks the `[texts, labels]` that the caller needs. A kind may leave the others unscored.
-        """
+        """Score `texts` for classifying, fitting or reranking. This may use caches, and gives no gradient."""
         raise NotImplementedError
 
     def text_vectors(self, texts: Sequence[str], settings: Settings, runtime: Runtime) -> torch.Tensor | None:
@@ -119,7 +135,17 @@ class Matcher(PreTrainedModel):
 
     def prepare_for_training(self, taxonomy: Taxonomy, label_sets: Sequence[Sequence[int]], link: str) -> None:
         """Get ready to learn `label_sets`, the label indices of each training text, under this kind of link."""
-        self.update(link=link, target_precision=None, rename=())
+        if link != "sigmoid" and not self.has_softmax:
+            raise ValueError(
+                f"The architecture {self.kind!r} judges each label alone, so train it with the sigmoid objective."
+            )
+        if "trained" in self.options:
+            self.options["trained"] = True
+        if self.student is not None:
+            warnings.warn(STUDENT_DROPPED, stacklevel=2)
+            self._set_student(None)
+        record_training(self.config)
+        self.update(link=link, calibration=None, target_precision=None, coverage=(), rename=(), rejects_numbers=False)
 
     def forget_fitting(self) -> bool:
         """Drop what `fit` has learned on top of the encoder, and say whether there was any."""
@@ -128,6 +154,9 @@ class Matcher(PreTrainedModel):
     def copy_calibration(self, other: Self) -> None:
         """Take over what `fit` chose on validation texts for a model that learned nearly the same rows."""
         self.settings = other.settings
+
+    def copy_gains_and_ngrams(self, other: Self) -> None:
+        """Take over what `fit` learned without the encoder's vectors, from a model that learned the same texts."""
 
     def check_usable(self) -> None:
         """Raise a ValueError if this model would classify at random."""
@@ -161,18 +190,51 @@ class Matcher(PreTrainedModel):
         view.reranker = reranker
         return view
 
+    def with_own_weights(self) -> Self:
+        """Return a deep copy, which stays as it is when this model is trained or moved."""
+        return copy.deepcopy(self)
+
+    def with_student(self, student: Student | None) -> Self:
+        """Return a copy that shares the weights, and has this student in front of it, or none."""
+        other = self._shallow_copy()
+        other._set_student(student)
+        return other
+
+    def _set_student(self, student: Student | None) -> None:
+        self.student = student
+        self.options = {name: value for name, value in self.options.items() if name != "student"}
+        if student is not None:
+            self.options["student"] = student.options
+
+    def without_examples(self) -> Self:
+        """Return a shallow copy without what `fit` has learned. The encoder stays as it is, trained or not."""
+        other = self.with_student(None)
+        other.forget_fitting()
+        return other
+
+    @property
+    def is_trained(self) -> bool:
+        return was_trained(self.config)
+
+    def _shallow_copy(self) -> Self:
+        """Return a copy that shares the weights, but can be given other modules and options."""
+        other = copy.copy(self)
+        other._modules, other.options = dict(self._modules), dict(self.options)
+        return other
+
+    def recall(self, texts: Sequence[str], taxonomy: Taxonomy, settings: Settings) -> dict[int, Recalled]:
+        """Return, by position, the labels of the texts that are examples or index phrases. No encoder runs."""
+        return {}
+
+    def reasons(
+        self, texts: Sequence[str], labels: Sequence[int], taxonomy: Taxonomy, settings: Settings, runtime: Runtime
+    ) -> list[Reasons]:
+        """Return for each text what speaks for its label among `labels`."""
+        return [{} for _ in texts]
+
     def has_answer_for(self, text: str) -> bool:
         """Say whether the model was given this very text with its labels, and so needs not read it."""
         return False
-
-    def as_reranker(self) -> Self:
-        """Return the model as it gives a second opinion."""
-        return self
-
-    def as_format_1(self) -> Self:
-        """Return the model that the same checkpoint gave under format 1, to finish a job that was begun then."""
-        earlier = {name: getattr(Settings, name) for name in NEW_MODEL_SETTINGS}
-        return self.viewed_with(self.settings.updated(**earlier), self.taxonomy, self.reranker)
 
     def saved_form(self) -> SavedModel:
         """Return all that is saved of this model. A reranker is saved without a taxonomy or reranker of its own."""
@@ -199,10 +261,6 @@ class Matcher(PreTrainedModel):
     def push_to_hub(self, repo_id: str, **options: Any) -> Any:
         """Upload what `save_pretrained` writes. `options` are those of `hub.push`."""
         return hub.push(self.saved_form(), repo_id, **options)
-
-    @classmethod
-    def from_pretrained(cls, name: Any, **kwargs: Any) -> "Matcher":
-        return Matcher.loader(name, **kwargs)
 
 
 def select(logits: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:

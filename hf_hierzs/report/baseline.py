@@ -4,8 +4,6 @@ import json
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -58,20 +56,6 @@ class Baseline:
         """Return a taxonomy for reading gold labels, which keep their wording when the taxonomy's changes."""
         return Reworded(taxonomy, self.former_spellings(taxonomy))
 
-    @contextmanager
-    def advising(self) -> Iterator[None]:
-        """Replace the usual advice for an unknown gold label, since skipping rows would compare different texts."""
-        try:
-            yield
-        except ValueError as error:
-            cause, usual_advice, _ = str(error).partition(" To leave out such rows")
-            if not usual_advice:
-                raise
-            raise ValueError(
-                f"{cause} If it was reworded since {self.name}, {RENAME_ADVICE}. If it was removed, give these rows "
-                "another gold label."
-            ) from None
-
 
 @dataclass(frozen=True)
 class Comparison:
@@ -97,6 +81,11 @@ def label_values(outcomes: Outcomes) -> list[float | None]:
     return [None if np.isnan(f1) else round(f1, 4) for f1 in outcomes.f1.tolist()]
 
 
+def rounded(value: float, digits: int = 2) -> float:
+    """Round halves up, as `tree.js` does. A change is the difference of two rounded figures, so all three agree."""
+    return round(value + 1e-9, digits)
+
+
 def saved_for_later(outcomes: Outcomes, figures: dict[str, float], baseline: Baseline | None) -> dict[str, Any]:
     """Return the part of a page's data that `read_baseline` reads."""
     return {
@@ -110,7 +99,7 @@ def saved_for_later(outcomes: Outcomes, figures: dict[str, float], baseline: Bas
     }
 
 
-def read_baseline(path: StrPath, rename: Mapping[str, str] | None = None) -> Baseline:
+def read_baseline(path: StrPath, rename: Renames = ()) -> Baseline:
     """Read a page that `write_report` wrote."""
     found = re.search(r'<script type="application/json" id="data">([^<]*)</script>', read_text(path))
     try:
@@ -118,7 +107,7 @@ def read_baseline(path: StrPath, rename: Mapping[str, str] | None = None) -> Bas
         if data["format_version"] == FORMAT_VERSION:
             fields = {name: data[name] for name in ("has_gold", "digest", "figures", "values", "former")}
             taxonomy = Taxonomy.from_records(data["taxonomy"])
-            return Baseline(Path(path).name, taxonomy, rename=tuple((rename or {}).items()), **fields)
+            return Baseline(Path(path).name, taxonomy, rename=rename, **fields)
     except (ValueError, KeyError, TypeError):
         raise ValueError(f"{path} is not a report. Give a page that `hierzs report` wrote.") from None
     raise ValueError(f"{path} was written by another version of hf_hierzs. Write it again with this one.")
@@ -146,8 +135,9 @@ def compare(outcomes: Outcomes, baseline: Baseline) -> Comparison | None:
     earlier = [None if i < 0 else old.labels[i] for i in source]
     edited = {i: was for i, was in enumerate(earlier) if was is None or _wording(was) != _wording(new.labels[i])}
     weights = outcomes.support if outcomes.has_gold else np.ones(len(new))
-    change = np.abs(np.array(label_values(outcomes), dtype=float) - np.array(before, dtype=float))
-    moved = sorted(np.flatnonzero(change > 0).tolist(), key=lambda i: -change[i] * weights[i])
+    pairs = zip(label_values(outcomes), before, strict=True)
+    change = [0 if now is None or was is None else abs(rounded(now) - rounded(was)) for now, was in pairs]
+    moved = sorted(np.flatnonzero(change).tolist(), key=lambda i: -change[i] * weights[i])
     same_texts = baseline.digest == outcomes.digest
     figures = dict(baseline.figures)
     if "none_recall" not in figures and not all(row.gold for row in outcomes.rows):

@@ -10,9 +10,10 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from ..files.atomic import StrPath, replacing
+from ..files.atomic import StrPath
+from ..files.outputs import writing
 from . import confidence, mistakes, summary
-from .baseline import Baseline, Comparison, compare, saved_for_later
+from .baseline import Baseline, Comparison, compare, rounded, saved_for_later
 from .mistakes import Confusion
 from .outcomes import Outcome, Outcomes
 
@@ -32,8 +33,12 @@ def write_report(
     source: str,
     unseen: list[str] | None = None,
     baseline: Baseline | None = None,
+    misses_target: bool = False,
 ) -> None:
-    """Write one HTML file that loads nothing else. `title` names the texts, and `source` what labelled them."""
+    """Write one HTML file that loads nothing else. `title` names the texts, and `source` what labelled them.
+
+    `misses_target` says that the model labels nothing unattended, and that `outcomes` are its best answers.
+    """
     figures = summary.figures(outcomes, unseen)
     comparison = None if baseline is None else compare(outcomes, baseline)
     pairs = mistakes.confusions(outcomes)
@@ -46,7 +51,7 @@ def write_report(
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False, "allow_nan": False}
-    environment.filters |= {"excerpt": _excerpt, "count": "{:,}".format, "percent": "{:.0%}".format}
+    environment.filters |= {"excerpt": _excerpt, "rounded": rounded, "count": "{:,}".format, "percent": "{:.0%}".format}
     environment.globals |= {
         "outcomes": outcomes,
         "taxonomy": outcomes.taxonomy,
@@ -56,6 +61,7 @@ def write_report(
     page = environment.get_template("page.jinja").render(
         title=title,
         source=source,
+        misses_target=misses_target,
         figures=figures,
         groups=summary.groups(outcomes, unseen),
         comparison=comparison,
@@ -71,7 +77,7 @@ def write_report(
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    with replacing(path) as temporary:
+    with writing(path, "report") as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
 
 

@@ -12,13 +12,15 @@ const value = gold ? data.values : data.mean_score.map((score) => (data.has_scor
 const largest = size.reduce((a, b) => Math.max(a, b), 1);
 const unseen = new Set(data.unseen);
 const errors = (i) => data.support[i] + data.chosen[i] - 2 * data.right[i];
-const moved = (i) => (data.before?.[i] == null || data.values[i] == null ? 0 : data.values[i] - data.before[i]);
+const moved = (i) => (data.before?.[i] == null || data.values[i] == null ? 0 : fixed(data.values[i]) - fixed(data.before[i]));
 const fold = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
 const count = (number) => number.toLocaleString("en");
-const fixed = (number) => (Number.isFinite(number) ? number.toFixed(2) : "–");
+const fixed = (number) => (Number.isFinite(number) ? (number + 1e-9).toFixed(2) : "–");
 const above = (i) => data.chains[i].slice(0, -1).map((label) => labels[label].name).join(" › ");
+const former = new Map(Object.entries(data.former));
+const formerly = (i) => former.get(labels[i].id) ?? [];
 const words = labels.map((label, i) =>
-  fold([above(i), label.name, label.id, label.description ?? "", ...(label.synonyms ?? [])].join(" ")));
+  fold([above(i), label.name, label.id, label.description ?? "", ...(label.synonyms ?? []), ...formerly(i)].join(" ")));
 
 const PAGE = 200;
 // Orange to blue can be told apart with every common kind of colour blindness.
@@ -63,7 +65,7 @@ function link(i) {
 
 function change(i) {
   const step = moved(i);
-  if (Math.abs(step) < 0.005) return null;
+  if (!step) return null;
   const kind = gold ? (step > 0 ? "up" : "down") : "";
   return html("span", { class: `change ${kind}` }, (step > 0 ? "▲ +" : "▼ −") + (gold ? fixed : count)(Math.abs(step)));
 }
@@ -255,6 +257,7 @@ function drawDetail(i) {
     label.description ? html("p", { dir: "auto" }, label.description) : html("p", { class: "hint" }, "No description"),
     label.synonyms && html("p", { class: "hint" }, `Synonyms: ${label.synonyms.join(", ")}`),
     !label.id.endsWith(label.name) && html("p", { class: "hint" }, `Id: ${label.id}`),
+    formerly(i).length > 0 && html("p", { class: "hint" }, `Formerly: ${formerly(i).join(", ")}`),
     html("dl", {}, Object.entries(figures).map(([name, text]) =>
       html("div", {}, html("dt", { class: "hint" }, name), html("dd", {}, text)))),
     mixUps("Loses texts to", data.lost_to[i]),

@@ -7,7 +7,7 @@ import numpy as np
 from ..models import Settings
 from ..taxonomy import Taxonomy
 from .depth import Depth, ending_at, following_best_leaf
-from .paths import Chains, paths
+from .paths import Chains, chains_to, mark, path_ends
 
 DEFAULT_ROLLBACK_THRESHOLD = 0.1
 MAX_AUTO_LABELS = 128
@@ -38,11 +38,15 @@ def decode(
     if depth != "auto":
         chosen = ending_at(depth, chosen, scores, taxonomy, always_answers=threshold == "auto")
     if not multi_label:
-        for row, row_scores in zip(chosen, scores, strict=True):
-            best = paths(row, row_scores, taxonomy)[:1]
-            row[:] = False
-            row[best[0] if best else []] = True
+        chosen = _best_paths(chosen, scores, taxonomy)
     return chosen
+
+
+def _best_paths(chosen: np.ndarray, scores: np.ndarray, taxonomy: Taxonomy) -> np.ndarray:
+    """Keep the labels on each text's best path."""
+    texts, ends = path_ends(chosen, scores, taxonomy)
+    texts, firsts = np.unique(texts, return_index=True)
+    return mark(np.zeros_like(chosen), texts, chains_to(texts, ends[firsts], chosen, scores, taxonomy))
 
 
 def decode_as(settings: Settings, scores: np.ndarray, taxonomy: Taxonomy) -> np.ndarray:

@@ -1,12 +1,16 @@
 """Where paths end: at a depth that the user asks for, and on the way to the best leaf."""
 
 from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 from scipy import sparse
 
 from ..taxonomy import Taxonomy
-from .paths import best_chain, paths
+from .paths import best_chain, best_labels, chains_to, mark, marked, path_ends
+
+# A branch counts as named outright only if no child explains this share of its score.
+MIN_OWN_SHARE = 1 / 3
 
 Depth = str | int
 """Either "auto", "leaf" or a level."""
@@ -31,24 +35,28 @@ def ending_at(
     kept = _leading_to(is_end, chosen, taxonomy)
     if not always_answers:
         return kept
-    end_scores = np.where(is_end & taxonomy.connected(~np.isnan(scores)), scores, -1)
-    for text in np.flatnonzero(chosen.any(axis=1) & (end_scores.max(axis=1) >= 0)):
-        own = scores[text]
-        stops = [path[-1] for path in paths(chosen[text], own, taxonomy) if not kept[text, path].any()]
-        branches = [_subtree(stop, taxonomy) for stop in stops if own[stop] > 0.5]
-        for branch in (np.flatnonzero(is_end), *branches):
-            best = end_scores[text, branch].max()
-            if best >= 0:
-                end = min(branch[end_scores[text, branch] == best], key=lambda label: taxonomy.ids[label])
-                kept[text, best_chain(end, own, taxonomy)] = True
-    return kept
+    is_scored = ~np.isnan(scores)
+    reachable = scores if is_scored.all() else np.where(taxonomy.connected(is_scored), scores, np.nan)
+    texts, stops = path_ends(chosen, scores, taxonomy)
+    is_likely = (scores[texts, stops] > 0.5) & ~kept[texts, stops]
+    texts, stops = texts[is_likely], stops[is_likely]
+    chains = chains_to(texts, stops, chosen, scores, taxonomy)
+    is_alone = np.array([not kept[text, chain].any() for text, chain in zip(texts, chains, strict=True)], dtype=bool)
+    texts, stops = texts[is_alone], stops[is_alone]
+
+    # Each row is the part of a text's scores in which its best end is wanted: all of them, or one branch.
+    answered = np.flatnonzero(chosen.any(axis=1))
+    parts = np.concatenate([reachable[answered], np.where(_subtrees(stops, taxonomy), reachable[texts], np.nan)])
+    rows, ends = best_labels(parts, np.flatnonzero(is_end), 1, taxonomy)
+    texts = np.concatenate([answered, texts])[rows]
+    return mark(kept, texts, chains_to(texts, ends, is_scored, scores, taxonomy))
 
 
 def _leading_to(is_end: np.ndarray, chosen: np.ndarray, taxonomy: Taxonomy) -> np.ndarray:
     """Keep the chosen labels from which a chain of chosen labels leads down to an end."""
     kept = chosen & is_end
     for children, parents in reversed(taxonomy.edges):
-        texts, edges = np.nonzero(kept[:, children] & chosen[:, parents])
+        texts, edges = marked(kept.take(children, axis=1) & chosen.take(parents, axis=1))
         kept[texts, parents[edges]] = True
     return kept
 
@@ -58,41 +66,45 @@ def following_best_leaf(chosen: np.ndarray, scores: np.ndarray, taxonomy: Taxono
 
     The path toward the best leaf takes its place, to the same depth, and other such branches go with it.
     """
-    chosen = chosen.copy()
-    best_leaves = np.fmax(scores * taxonomy.is_leaf, 0).argmax(axis=1)
-    # Most texts have only labels on the way to their best leaf.
-    on_the_way = taxonomy.ancestry[best_leaves].multiply(chosen).sum(axis=1)
-    for text in np.flatnonzero(np.count_nonzero(chosen, axis=1) > on_the_way):
-        best_leaf = int(best_leaves[text])
-        if not (taxonomy.is_leaf[best_leaf] and scores[text, best_leaf] > 0):
-            continue  # a reranker's shortlist may hold no leaf
-        floor = min_ratio * scores[text, best_leaf]
-        found = paths(chosen[text], scores[text], taxonomy)
-        if not found or _strongest_part(found[0][-1], scores[text], taxonomy) >= floor:
-            continue
-        toward_best = best_chain(best_leaf, scores[text], taxonomy)
-        length = max(len(found[0]), chosen[text, toward_best].sum())
-        chosen[text] = False
-        chosen[text, toward_best[:length]] = True
-        for path in found[1:]:
-            chosen[text, path] |= _strongest_part(path[-1], scores[text], taxonomy) >= floor
-    return chosen
+    leaf_scores = np.fmax(scores * taxonomy.is_leaf, 0)
+    best_leaves = leaf_scores.argmax(axis=1)
+    texts, ends = path_ends(chosen, scores, taxonomy)
+    if (ends == best_leaves[texts]).all():
+        return chosen
+    # A reranker's shortlist may hold no leaf. The floor is then 0, and every path stays.
+    floors = min_ratio * leaf_scores[texts, best_leaves[texts]]
+    is_strong = _strongest_parts(texts, ends, scores, taxonomy) >= floors
+    is_first = np.diff(texts, prepend=-1) > 0
+    revised = chosen.copy()
+    for text in texts[is_first & ~is_strong]:
+        own = texts == text
+        chains = chains_to(texts[own], ends[own], chosen, scores, taxonomy)
+        toward_best = best_chain(best_leaves[text], scores[text], taxonomy)
+        length = max(len(chains[0]), chosen[text, toward_best].sum())
+        revised[text] = False
+        for chain in (toward_best[:length], *compress(chains, is_strong[own])):
+            revised[text, chain] = True
+    return revised
 
 
-def _strongest_part(label: int, scores: np.ndarray, taxonomy: Taxonomy) -> float:
-    """Return the score of the label's best leaf or, if that is more, the part of its score that no child explains."""
-    if taxonomy.is_leaf[label]:
-        return scores[label]
-    subtree = _subtree(label, taxonomy)
-    best_leaf = np.fmax(scores[subtree[taxonomy.is_leaf[subtree]]], 0).max()
-    return max(best_leaf, scores[label] - np.nansum(scores[list(taxonomy.children[label])]))
+def _strongest_parts(texts: np.ndarray, labels: np.ndarray, scores: np.ndarray, taxonomy: Taxonomy) -> np.ndarray:
+    """Return the score of each label's best leaf or, if that is more, the part of its score that no child explains."""
+    parts = scores[texts, labels]
+    inner = np.flatnonzero(~taxonomy.is_leaf[labels])
+    rows = np.fmax(scores[texts[inner]], 0)
+    best_leaves = (rows * (_subtrees(labels[inner], taxonomy) & taxonomy.is_leaf)).max(axis=1)
+    children = [list(taxonomy.children[label]) for label in labels[inner].tolist()]
+    is_child = mark(np.zeros(rows.shape, dtype=bool), np.arange(len(rows)), children)
+    unexplained = parts[inner] - (rows * is_child).sum(axis=1)
+    parts[inner] = np.maximum(best_leaves, unexplained * (unexplained >= MIN_OWN_SHARE * parts[inner]))
+    return parts
 
 
-def _subtree(label: int, taxonomy: Taxonomy) -> np.ndarray:
-    descendants = _descendants(taxonomy)
-    return descendants.indices[descendants.indptr[label] : descendants.indptr[label + 1]]
+def _subtrees(labels: np.ndarray, taxonomy: Taxonomy) -> np.ndarray:
+    """Return for each of the `labels` a row that marks it and its descendants."""
+    return _descendants(taxonomy)[labels].toarray() if len(labels) else np.zeros((0, len(taxonomy)), dtype=bool)
 
 
 @lru_cache(maxsize=8)
-def _descendants(taxonomy: Taxonomy) -> sparse.csc_array:
-    return taxonomy.ancestry.tocsc()
+def _descendants(taxonomy: Taxonomy) -> sparse.csr_array:
+    return taxonomy.ancestry.T.astype(bool).tocsr()

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..data.choosers import Answer, Questions, Suggestions, ask, takes_many
+from ..data.choosers import Answer, Questions, ask, takes_many
 from ..models import Settings
 from ..taxonomy import Taxonomy
 from .depth import path_ends_at
 from .paths import best_chain, ranked
-from .results import Result, describe_path, suggest
+from .results import Result, describe_path, suggestions
 from .route import Scores, prepared
 
 SUGGESTIONS_FOR_FUNCTION = 10
@@ -53,17 +54,14 @@ class Judge:
         if takes_many(self.chooser):
             # Markup, signatures and quoted replies would only cost tokens.
             texts, count = prepared(texts, settings), SUGGESTIONS_FOR_LLM
-
-        def suggestions(rows: np.ndarray) -> list[Suggestions]:
-            return [suggest(row, np.flatnonzero(ends), count, taxonomy) for row in rows]
-
+        suggest = partial(suggestions, ends=np.flatnonzero(ends), count=count, taxonomy=taxonomy)
         questions = Questions(
             texts=texts,
-            suggestions=suggestions(scores),
+            suggestions=suggest(scores),
             taxonomy=taxonomy,
             allowed=np.ones_like(ends) if settings.depth == "auto" else ends,
             multi_label=settings.multi_label,
-            suggest=lambda others: suggestions(self.score(list(others)).for_suggestions) if others else [],
+            suggest=lambda others: suggest(self.score(list(others)).for_suggestions) if others else [],
         )
         return ask(self.chooser, questions)
 

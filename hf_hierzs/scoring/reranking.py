@@ -37,7 +37,7 @@ def second_opinion(
     runtime = replace(runtime, encoded=None)  # those vectors are the first model's
     if runtime.dtype == "int8":
         runtime = replace(runtime, dtype="auto")  # that was chosen for the first model
-    second = best_of_topics(*reranker.as_reranker().logits(texts, taxonomy, own, runtime, wanted))
+    second = best_of_topics(*reranker.logits(texts, taxonomy, own, runtime, wanted))
     # A label that the reranker does not know stays in the running, with no opinion on it.
     return np.where(wanted, np.nan_to_num(own.link.scale * second + own.link.shift), np.float32("nan"))
 

@@ -1,15 +1,22 @@
-"""The one route from texts to probabilities: the matcher, any reranker, then the link."""
+"""The one route from texts to probabilities: the matcher, any reranker, the link, calibration and recall."""
 
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from ..data.cleaning import cleaned
+from ..encoders.profiles import MULTILINGUAL_ENCODER
 from ..models import Logits, Matcher, Runtime, Settings
+from ..models.recalled import Recalled, apply_recalled
 from ..taxonomy import Taxonomy
+from ..text.cleaning import cleaned
+from . import languages
+from .calibration import calibrated
+from .cascade import student_answers
 from .link import apply_link, best_of_topics
 from .repeated_labels import merge_repeated_labels
 from .reranking import blend, second_opinion
@@ -19,10 +26,11 @@ MAX_TEXTS = 1024
 MAX_SCORES = 4_000_000
 # Between two reports of progress, for a model that makes a pass for each text and label.
 REPORTED_PAIRS = 2048
-MULTILINGUAL_ADVICE = (
-    "For another script, choose a multilingual model such as "
-    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2."
-)
+# Just under 1, so that the other labels keep their order.
+NEARLY_CERTAIN = 0.9999
+# Digits and signs with no letter, such as an order number or a date. An encoder finds them alike to any short label.
+NUMBER = re.compile(r"[\W_]*+\d[\W\d_]*+")
+MULTILINGUAL_ADVICE = f"For another script, name no model, or a multilingual one such as {MULTILINGUAL_ENCODER}."
 
 
 class Opinions(NamedTuple):
@@ -35,12 +43,59 @@ class Opinions(NamedTuple):
 
 class Scores(NamedTuple):
     probabilities: np.ndarray
-    """`[texts, labels]`, with NaN where a label was not scored."""
+    """`[texts, labels]`, calibrated, with NaN where a label was not scored."""
     for_suggestions: np.ndarray
     """The same, but also for the labels that a reranker's shortlist left out."""
+    uncalibrated: np.ndarray
+    """The link's own probabilities, under which a remembered answer is all but certain."""
     unscored: dict[int, str]
     """The texts that got no score at all, each with the reason."""
     truncated: list[bool]
+    languages: list[str]
+
+    def deciding(self, settings: Settings) -> np.ndarray:
+        """Return the scores that labels are chosen by.
+
+        A number is a threshold on the chance of being right. The threshold "auto" asks what the best answer is, and
+        that stays the same however often such answers prove wrong.
+        """
+        return self.uncalibrated if settings.threshold in (None, "auto") else self.probabilities
+
+
+@dataclass(frozen=True)
+class Reading:
+    """All that the models make of some texts. Turning it into scores is cheap, so fitting tries many settings on it."""
+
+    taxonomy: Taxonomy
+    parts: list[tuple[list[int], Opinions]]
+    """The positions of some texts, with the opinions on them."""
+    recalled: dict[int, Recalled]
+    unscored: dict[int, str]
+    truncated: list[bool]
+    languages: list[str]
+
+    def scores(self, settings: Settings) -> Scores:
+        shape = (len(self.truncated), len(self.taxonomy))
+        for_suggestions = np.full(shape, np.nan, dtype=np.float32)
+        uncalibrated = for_suggestions.copy()
+        has_reranker = any(found.second is not None for _, found in self.parts)
+        probabilities = for_suggestions.copy() if has_reranker else for_suggestions
+        for rows, found in self.parts:
+            logits, linked = linked_topics(found, self.taxonomy, settings)
+            own = calibrated(linked, logits, self.taxonomy, settings.calibration, found.first.owners)
+            # A text has a label if any of its topics does.
+            uncalibrated[rows] = best_of_topics(linked, found.first.owners)
+            for_suggestions[rows] = best_of_topics(own, found.first.owners)
+            if found.second is not None:
+                probabilities[rows] = np.where(np.isnan(found.second), np.nan, for_suggestions[rows])
+                uncalibrated[rows] = np.where(np.isnan(found.second), np.nan, uncalibrated[rows])
+            elif has_reranker:  # a student's answers get no second opinion
+                probabilities[rows] = for_suggestions[rows]
+        certain = {text: answer._replace(score=NEARLY_CERTAIN) for text, answer in self.recalled.items()}
+        apply_recalled(uncalibrated, certain, self.taxonomy)
+        apply_recalled(for_suggestions, self.recalled, self.taxonomy)
+        probabilities[list(self.recalled)] = for_suggestions[list(self.recalled)]
+        return Scores(probabilities, for_suggestions, uncalibrated, self.unscored, self.truncated, self.languages)
 
 
 def chunk_size(taxonomy: Taxonomy) -> int:
@@ -57,7 +112,7 @@ def prepared(texts: Sequence[str], settings: Settings) -> list[str]:
     return [cleaned(text) for text in texts] if settings.clean else list(texts)
 
 
-def score_texts(
+def read_texts(
     matcher: Matcher,
     texts: Sequence[str],
     taxonomy: Taxonomy,
@@ -65,25 +120,37 @@ def score_texts(
     runtime: Runtime,
     reranker: Matcher | None = None,
     progress: Callable[[int], object] | None = None,
-) -> Scores:
-    """Score every text that can be read. `progress` is called with the number of texts done since its last call."""
-    texts = prepared(texts, settings)
-    unscored = _unscored(matcher, texts, settings)
-    rows = [i for i in range(len(texts)) if i not in unscored]
-    scores = np.full((len(texts), len(taxonomy)), np.nan, dtype=np.float32)
-    for_suggestions = scores if reranker is None else scores.copy()
+    multilingual: languages.MultilingualDefault | None = None,
+) -> Reading:
+    """Have each of the `prepared` texts read by a model that can. `progress` is told how many more are done."""
+    recalled = matcher.recall(texts, taxonomy, settings)
+    routing = languages.route(matcher, multilingual or languages.MultilingualDefault(), texts, taxonomy, settings)
+    unscored = dict.fromkeys(routing.unreadable, "unreadable")
+    unscored |= {i: "empty" for i, text in enumerate(texts) if not text.strip()}
+    if settings.rejects_numbers:
+        numbers = [i for i, text in enumerate(texts) if NUMBER.fullmatch(text)]
+        unscored |= dict.fromkeys(numbers, "no match")
+        recalled = _codes({i: texts[i] for i in numbers}, taxonomy) | recalled
+    truncated = np.zeros(len(texts), dtype=bool)
     size = max(1, REPORTED_PAIRS // len(taxonomy)) if progress and not matcher.one_pass else chunk_size(taxonomy)
-    if progress:
-        progress(len(unscored))
-    for start in range(0, len(rows), size):
-        some = rows[start : start + size]
-        found = opinions(matcher, [texts[i] for i in some], taxonomy, settings, runtime, reranker)
-        for_suggestions[some] = _blended_and_linked(found, taxonomy, settings)
-        if found.second is not None:
-            scores[some] = np.where(np.isnan(found.second), np.nan, for_suggestions[some])
-        if progress:
+    progress = progress or (lambda count: None)
+    parts = []
+    for reader, rows in routing.groups:
+        truncated[rows] = reader.tokens.exceed([texts[i] for i in rows], reader.limit(settings))
+        if settings.rejects_unreadable:
+            unscored |= _unreadable(reader, {i: texts[i] for i in rows if i not in unscored and i not in recalled})
+        rows = [i for i in rows if i not in unscored]
+        answered, logits, rows = student_answers(reader, texts, rows, taxonomy, settings)
+        if logits is not None:
+            parts.append((answered, Opinions(logits)))
+            progress(len(answered))
+        for start in range(0, len(rows), size):
+            some = rows[start : start + size]
+            parts.append((some, opinions(reader, [texts[i] for i in some], taxonomy, settings, runtime, reranker)))
             progress(len(some))
-    return Scores(scores, for_suggestions, unscored, matcher.tokens.exceed(texts, matcher.limit(settings)))
+    progress(len(unscored))
+    unscored = {i: reason for i, reason in unscored.items() if i not in recalled}
+    return Reading(taxonomy, parts, recalled, unscored, truncated.tolist(), routing.languages)
 
 
 def probabilities(
@@ -95,9 +162,10 @@ def probabilities(
     reranker: Matcher | None = None,
     progress: Callable[[int], object] | None = None,
 ) -> np.ndarray:
-    """Return only the probabilities of `score_texts`, by default under the model's own settings."""
+    """Return the scores that labels are chosen by, by default under the model's own settings."""
     settings, runtime = settings or matcher.settings, runtime or Runtime()
-    return score_texts(matcher, texts, taxonomy, settings, runtime, reranker, progress).probabilities
+    reading = read_texts(matcher, prepared(texts, settings), taxonomy, settings, runtime, reranker, progress)
+    return reading.scores(settings).deciding(settings)
 
 
 @torch.no_grad()
@@ -121,34 +189,29 @@ def opinions(
     return Opinions(first, second_opinion(reranker, texts, best_of_topics(*first), taxonomy, settings, runtime))
 
 
-def linked(found: Opinions, taxonomy: Taxonomy, settings: Settings) -> np.ndarray:
-    """Turn logits into the `[texts, labels]` probabilities that labels are chosen by."""
-    scores = _blended_and_linked(found, taxonomy, settings)
-    if found.second is not None:
-        scores[np.isnan(found.second)] = np.nan
-    return scores
-
-
-def _blended_and_linked(found: Opinions, taxonomy: Taxonomy, settings: Settings) -> np.ndarray:
-    """A text has a label if any of its topics does."""
+def linked_topics(found: Opinions, taxonomy: Taxonomy, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `[topics, labels]` logits that go into the link, and the probabilities that come out."""
     logits, owners = found.first
     if found.second is not None:
         logits = blend(logits, found.second[owners], taxonomy, settings)
     if settings.merges_repeated_labels:
         logits = merge_repeated_labels(logits, taxonomy, settings.link.kind)
-    return best_of_topics(apply_link(settings.link, logits, taxonomy), owners)
+    return logits, apply_link(settings.link, logits, taxonomy)
 
 
-def _unscored(matcher: Matcher, texts: Sequence[str], settings: Settings) -> dict[int, str]:
-    reasons = {i: "empty" for i, text in enumerate(texts) if not text.strip()}
-    if settings.rejects_unreadable:
-        # All unknown words are the same token, so such a text would match any label that is as unreadable.
-        unreadable = [i for i, is_unreadable in enumerate(matcher.tokens.unreadable(texts)) if is_unreadable]
-        unreadable = [i for i in unreadable if not matcher.has_answer_for(texts[i])]
-        reasons |= dict.fromkeys(unreadable, "unreadable")
-        if any(character.isalpha() for i in unreadable for character in texts[i]):
-            warnings.warn(f"The model cannot read some texts, which get no label. {MULTILINGUAL_ADVICE}", stacklevel=2)
-    return reasons
+def _codes(numbers: dict[int, str], taxonomy: Taxonomy) -> dict[int, Recalled]:
+    """Give a number that is a label's code, or its name, that label."""
+    found = {i: taxonomy.matches(number.strip()) for i, number in numbers.items()}
+    return {i: Recalled(((taxonomy.index[ids[0]],),), NEARLY_CERTAIN) for i, ids in found.items() if len(ids) == 1}
+
+
+def _unreadable(matcher: Matcher, texts: dict[int, str]) -> dict[int, str]:
+    """All unknown words are the same token, so a text of them would match any label that is as unreadable."""
+    verdicts = matcher.tokens.unreadable(list(texts.values()))
+    unreadable = [i for i, is_unreadable in zip(texts, verdicts, strict=True) if is_unreadable]
+    if any(character.isalpha() for i in unreadable for character in texts[i]):
+        warnings.warn(f"The model cannot read some texts, which get no label. {MULTILINGUAL_ADVICE}", stacklevel=2)
+    return dict.fromkeys(unreadable, "unreadable")
 
 
 def _descend(

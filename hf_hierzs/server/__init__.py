@@ -1,4 +1,4 @@
-"""A pipeline as an HTTP service. It needs the `serve` extra."""
+"""A classifier as an HTTP service. It needs the `serve` extra."""
 
 from ..files.extras import require
 

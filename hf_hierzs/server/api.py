@@ -2,23 +2,28 @@
 
 import asyncio
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import JSONResponse, Response
+from fastapi.responses import JSONResponse, RedirectResponse, Response
+from fastapi_offline import FastAPIOffline
 from pydantic import ValidationError
+from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from ..settings import is_per_text
-from ..taxonomy import Taxonomy
+from ..classifier import Classifier
+from ..data.texts import input_text
+from ..settings import checked_arguments, is_per_text
 from . import schema
 from .batching import BATCH_TEXTS, Batcher, Results
+from .guard import OwnSiteOnly
 
 BODY_SECONDS = 30
 MAX_SCORES = 1_000_000
@@ -26,6 +31,7 @@ MAX_LABELS = 1000
 MAX_LABEL_CHARACTERS = 200_000
 REFUSALS = {
     400: "The body is not JSON",
+    403: "The request has a foreign Host or Origin",
     408: "The body came too slowly",
     413: "The request is past a limit",
     422: "A key or a value is wrong",
@@ -40,10 +46,6 @@ class RequestLimits:
     megabytes: float
     texts: int
     open_requests: int
-
-    @property
-    def open_texts(self) -> int:
-        return max(8 * self.texts, self.open_requests)
 
 
 class _Capacity:
@@ -64,19 +66,25 @@ class _Capacity:
             self._used -= count
 
 
-def create_api(classify: Any, limits: RequestLimits) -> FastAPI:
-    """Return the service for a pipeline that has a taxonomy."""
-    api = FastAPI(title="hierzs", summary="Sorts texts into a taxonomy.", version=version("hf_hierzs"), redoc_url=None)
-    batcher = Batcher(classify)
+def create_api(classifier: Classifier, limits: RequestLimits, hosts: Collection[str] = ()) -> FastAPI:
+    """Return the service for a classifier. It answers to the loopback names and to `hosts`, where "*" is any name."""
+    if classifier.taxonomy is None:
+        raise ValueError("A classifier needs a taxonomy to be served.")
+    summary = "Sorts texts into a taxonomy."
+    api = FastAPIOffline(title="hierzs", summary=summary, version=version("hf_hierzs"), redoc_url=None)
+    api.add_middleware(OwnSiteOnly, hosts=hosts)
+    batcher = Batcher()
     open_requests = _Capacity(limits.open_requests, "requests")
-    open_texts = _Capacity(limits.open_texts, "texts")
-    records = json.dumps(classify.taxonomy.to_records())
-    own_arguments = classify.arguments
+    open_texts = _Capacity(max(8 * limits.texts, limits.open_requests), "texts")
+    records = json.dumps(classifier.taxonomy.to_records())
+    gives_all_scores = classifier.arguments["return_all_scores"]
+    # Requests with the same parameters share a classifier, and so a batch.
+    configured = lru_cache(maxsize=8)(partial(_configured, classifier))
 
     @api.post(
         "/classify",
         operation_id="classify",
-        summary="Classify a text or a list of texts",
+        summary="Classify a text, a row of fields, or a list of either",
         response_model=schema.Result | list[schema.Result],
         responses={status: {"model": schema.Problem, "description": text} for status, text in REFUSALS.items()},
         openapi_extra={"requestBody": schema.request_body_schema()},
@@ -84,17 +92,25 @@ def create_api(classify: Any, limits: RequestLimits) -> FastAPI:
     async def classify_texts(request: Request) -> Response:
         with open_requests.holding(1):
             inputs, parameters = _parsed(await _body(request, limits))
-            texts = [inputs] if isinstance(inputs, str) else inputs
-            if len(texts) > limits.texts:
-                message = f"The request has {len(texts):,} texts, and the limit is {limits.texts:,}. Split it."
-                raise HTTPException(413, message)
-            with open_texts.holding(len(texts)), _blaming_the_request():
-                key = json.dumps(parameters)
-                if "taxonomy" in parameters or "candidate_labels" in parameters:
-                    parameters = await run_in_threadpool(_with_labels_read, parameters)
-                _check_response_size(len(texts), own_arguments | parameters)
-                results = await _in_turns(batcher, texts, parameters, key, request)
-        return JSONResponse(results[0] if isinstance(inputs, str) else results)
+            values = inputs if isinstance(inputs, list) else [inputs]
+            _check_count(len(values), "texts", limits.texts, "Split it.")
+            with open_texts.holding(len(values)), _blaming_the_request():
+                texts = [input_text(value, i, classifier.settings.fields) for i, value in enumerate(values)]
+                within = parameters.pop("within") if is_per_text(parameters.get("within")) else None
+                own = await run_in_threadpool(configured, json.dumps(parameters)) if parameters else classifier
+                if parameters.get("return_all_scores", gives_all_scores):
+                    _check_count(len(texts) * len(own.restricted_taxonomy), "scores", MAX_SCORES, "Send fewer texts.")
+                results = await _in_turns(batcher, own, texts, within, request)
+        for result, value in zip(results, values, strict=True):
+            result["sequence"] = value
+            if "why" in result:  # the rest of an explanation tells of the training data
+                result["why"] = {"words": result["why"]["words"]}
+        reply = results if isinstance(inputs, list) else results[0]
+        return Response(to_json(reply, inf_nan_mode="null"), media_type="application/json")
+
+    @api.get("/", include_in_schema=False)
+    async def home() -> Response:
+        return RedirectResponse("docs")
 
     @api.get("/health", operation_id="health", summary="Say that the model is loaded")
     async def health() -> schema.Health:
@@ -119,6 +135,11 @@ def create_api(classify: Any, limits: RequestLimits) -> FastAPI:
     return api
 
 
+def _check_count(count: int, unit: str, limit: int, advice: str) -> None:
+    if count > limit:
+        raise HTTPException(413, f"The request comes to {count:,} {unit}, and the limit is {limit:,}. {advice}")
+
+
 async def _body(request: Request, limits: RequestLimits) -> bytearray:
     """Read the body, and stop as soon as it is known to be too large."""
     limit = limits.megabytes * 2**20
@@ -137,7 +158,7 @@ async def _body(request: Request, limits: RequestLimits) -> bytearray:
     return body
 
 
-def _parsed(body: bytearray) -> tuple[str | list[str], dict[str, Any]]:
+def _parsed(body: bytearray) -> tuple[schema.Input | list[schema.Input], dict[str, Any]]:
     """Return the inputs, and the parameters that are set."""
     try:
         request = schema.ClassifyRequest.model_validate_json(body)
@@ -149,52 +170,35 @@ def _parsed(body: bytearray) -> tuple[str | list[str], dict[str, Any]]:
 
 @contextmanager
 def _blaming_the_request() -> Iterator[None]:
-    """The pipeline raises these two for an argument that it cannot take."""
+    """The classifier raises these two for an argument that it cannot take."""
     try:
         yield
     except (ValueError, TypeError) as error:
         raise HTTPException(422, str(error)[:2000]) from None
 
 
-def _with_labels_read(parameters: dict[str, Any]) -> dict[str, Any]:
-    """Read the request's own labels once, and refuse more than can be encoded in a few seconds."""
+def _configured(classifier: Classifier, parameters: str) -> Classifier:
+    """Apply a request's parameters, given as JSON. Refuse more labels than can be encoded in a few seconds."""
     advice = "For a larger taxonomy, start the server with --taxonomy."
-    given = parameters.get("taxonomy", parameters.get("candidate_labels"))
-    if len(json.dumps(given, ensure_ascii=False)) > MAX_LABEL_CHARACTERS:
-        raise HTTPException(413, f"The request's labels are over {MAX_LABEL_CHARACTERS:,} characters long. {advice}")
-    if "taxonomy" in parameters:
-        parameters = parameters | {"taxonomy": Taxonomy.load(given)}
-    if (count := _count_labels(parameters)) > MAX_LABELS:
-        raise HTTPException(413, f"The request has {count:,} labels, and the limit is {MAX_LABELS:,}. {advice}")
-    return parameters
-
-
-def _count_labels(arguments: dict[str, Any]) -> int:
-    labels = arguments["candidate_labels" if "candidate_labels" in arguments else "taxonomy"]
-    return len(labels.split(",") if isinstance(labels, str) else labels)
-
-
-def _check_response_size(num_texts: int, arguments: dict[str, Any]) -> None:
-    if arguments["return_all_scores"] and (count := num_texts * _count_labels(arguments)) > MAX_SCORES:
-        message = f"return_all_scores would give {count:,} scores, and the limit is {MAX_SCORES:,}. Send fewer texts."
-        raise HTTPException(413, message)
+    given = json.loads(parameters)
+    labels = json.dumps([given.get("taxonomy"), given.get("candidate_labels")], ensure_ascii=False)
+    _check_count(len(labels), "characters of labels", MAX_LABEL_CHARACTERS, advice)
+    arguments = checked_arguments(given)
+    _check_count(len(arguments.get("taxonomy", ())), "labels", MAX_LABELS, advice)
+    return classifier.with_arguments(**arguments)
 
 
 async def _in_turns(
-    batcher: Batcher, texts: list[str], arguments: dict[str, Any], key: str, request: Request
+    batcher: Batcher, classifier: Classifier, texts: list[str], within: list[list[str]] | None, request: Request
 ) -> Results:
     """Classify a batch at a time. Each joins the back of the queue, so a long request holds up no short one."""
-    within = arguments.get("within", [])
-    if (per_text := is_per_text(within)) and len(within) != len(texts):
+    if within is not None and len(within) != len(texts):
         raise ValueError(f"within has {len(within):,} lists for {len(texts):,} texts. Give one for each text.")
     results: Results = []
     for start in range(0, len(texts), BATCH_TEXTS):
         if start and await request.is_disconnected():
             raise ClientDisconnect
         part = slice(start, start + BATCH_TEXTS)
-        if per_text:
-            # These arguments fit no other texts, and a new object equals no other key.
-            results += await batcher.classify(texts[part], arguments | {"within": within[part]}, object())
-        else:
-            results += await batcher.classify(texts[part], arguments, key)
+        classify = classifier.classify if within is None else partial(classifier, within=within[part])
+        results += await batcher.run(classify, texts[part])
     return results

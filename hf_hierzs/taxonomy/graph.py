@@ -6,8 +6,9 @@ import difflib
 import graphlib
 import hashlib
 import json
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -56,10 +57,7 @@ class CycleError(ValueError):
 
 
 class LabelGraph:
-    """A tree or DAG of labels under an implicit root.
-
-    Labels keep the order they were given in, and that order indexes every array of scores.
-    """
+    """The structure of a `Taxonomy`, which the readers build and check without knowing that class."""
 
     def __init__(self, labels: Iterable[Label]) -> None:
         self.labels = tuple(labels)
@@ -168,6 +166,11 @@ class LabelGraph:
             closure.data[:] = 1
         return closure
 
+    def ancestors(self, index: int) -> list[int]:
+        """Return the indices of all the labels above `index`."""
+        marked = self.ancestry.indices[self.ancestry.indptr[index] : self.ancestry.indptr[index + 1]]
+        return [i for i in marked.tolist() if i != index]
+
     def chain(self, index: int) -> list[int]:
         """Return a shortest chain of indices from the top level down to `index`, whatever the labels' order."""
         chain = [index]
@@ -195,7 +198,9 @@ class LabelGraph:
                 found = [i for i in step if above.intersection(self.parents[i])]
             if found := by_id.get(key(text)) or found or by_name.get(key(text), []):
                 return [self.ids[i] for i in found]
-        return [whole] if "," not in text and (whole := whole_number(text)) in self.index else []
+        number = text if "," in text else whole_number(text)
+        # A spreadsheet drops the zeros in front of a code.
+        return [number] if number in self.index else [self.ids[i] for i in self._without_zeros.get(number, [])]
 
     def resolve(self, label: object) -> str:
         """Return the one id that `label` means (see `matches`), or raise a ValueError that suggests some."""
@@ -217,6 +222,11 @@ class LabelGraph:
     @cached_property
     def _folded(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
         return _positions(map(loose, self.ids)), _positions(map(loose, self.names))
+
+    @cached_property
+    def _without_zeros(self) -> dict[str, list[int]]:
+        numbers = (re.sub(r"^0+(?=\d+(\.\d+)?$)", "", label_id) for label_id in self.ids)
+        return _positions(numbers)
 
     def mask(self, labels: Iterable[object]) -> np.ndarray:
         """Return a boolean vector that marks `labels`."""
@@ -250,8 +260,13 @@ class LabelGraph:
         while more := {i for i in given - reached if reached.intersection(self.parents[i])}:
             reached |= more
         for i in given - reached:
-            given.update(self.ancestry.indices[self.ancestry.indptr[i] : self.ancestry.indptr[i + 1]].tolist())
+            given.update(self.ancestors(i))
         return [self.ids[i] for i in sorted(given, key=lambda i: (self.levels[i], i))]
+
+    def path_ends(self, ids: Sequence[str]) -> list[str]:
+        """Return those of `ids` that are not an ancestor of another."""
+        above = {ancestor for label in ids for ancestor in self.ancestors(self.index[label])}
+        return [label for label in ids if self.index[label] not in above]
 
     def to_records(self) -> list[dict[str, Any]]:
         """Return the labels as JSON records of `id`, `name` and `parents`, and the other fields where set."""

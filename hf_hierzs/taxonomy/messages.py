@@ -1,11 +1,12 @@
 """Errors and warnings that say which file and line they are about."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 _file: ContextVar[str] = ContextVar("taxonomy_file", default="")
+_is_quiet: ContextVar[bool] = ContextVar("taxonomy_is_quiet", default=False)
 
 
 @contextmanager
@@ -16,6 +17,16 @@ def about(file: object) -> Iterator[None]:
         yield
     finally:
         _file.reset(token)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Drop the warnings made inside the block, in this thread only."""
+    token = _is_quiet.set(True)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)
 
 
 def refusal(message: str, line: int = 0) -> ValueError:
@@ -30,12 +41,13 @@ def two_ways(readings: dict[str, str], line: int = 0) -> ValueError:
 
 
 def warn(message: str, line: int = 0) -> None:
-    warnings.warn(_placed(message, line), UserWarning, stacklevel=2)
+    if not _is_quiet.get():
+        warnings.warn(_placed(message, line), UserWarning, stacklevel=2)
 
 
-def some(items: Sequence[str], most: int = 5) -> str:
+def some(items: Sequence[str], most: int = 5, spell: Callable[[str], str] = repr) -> str:
     """List the first few `items` and count the rest."""
-    listed = ", ".join(repr(item[:120]) for item in items[:most])
+    listed = ", ".join(spell(item[:120]) for item in items[:most])
     return listed if len(items) <= most else f"{listed} and {len(items) - most:,} more"
 
 

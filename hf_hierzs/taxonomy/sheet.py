@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from ..files import write_table
 from ..files.atomic import StrPath
 from .graph import LabelGraph
+from .readers.entries import TEXT_LISTS
 
-LIST_FIELDS = ("synonyms", "examples", "exclusions", "model_written")
-COLUMNS = ("id", "name", "parents", "description", *LIST_FIELDS)
+COLUMNS = ("id", "name", "parents", "description", *TEXT_LISTS)
 
 
-def write_sheet(taxonomy: LabelGraph, path: StrPath) -> None:
+def write_sheet(taxonomy: LabelGraph, path: StrPath, writer: str | None = None) -> None:
     """Write one row a label, as CSV, TSV or xlsx."""
     rows = []
     for label in taxonomy.labels:
         parents = [*label.parents, "root"] if label.also_top else label.parents
         row = {"id": label.id, "name": label.name, "parents": _one_a_line(parents), "description": label.description}
-        rows.append(row | {field: _one_a_line(getattr(label, field)) for field in LIST_FIELDS})
-    write_table(path, COLUMNS, rows)
+        rows.append(row | {field: _one_a_line(getattr(label, field)) for field in TEXT_LISTS})
+    write_table(path, COLUMNS, rows, writer=writer)
 
 
 def _one_a_line(items: Sequence[str]) -> str:

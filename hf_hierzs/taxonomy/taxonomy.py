@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from ..files.atomic import replacing
+from ..files.outputs import writing
 from .graph import Label, LabelGraph
 from .readers import Account, read
-from .readers.layouts.records import LIST_FIELDS, is_own_record
+from .readers.layouts.rows import LIST_FIELDS, is_own_record
 
 
 class Taxonomy(LabelGraph):
@@ -27,7 +27,7 @@ class Taxonomy(LabelGraph):
     account: Account | None = None
 
     @classmethod
-    def load(cls, source: Any, **options: str | None) -> Taxonomy:
+    def load(cls, source: Any, **options: Any) -> Taxonomy:
         """Return `source` as a taxonomy.
 
         `source` is a `Taxonomy`, a file path (read by `from_file`, which takes the `options`), a nested dict,
@@ -35,15 +35,16 @@ class Taxonomy(LabelGraph):
         """
         if isinstance(source, Taxonomy):
             return source
-        if isinstance(source, str | os.PathLike):
-            return cls.from_file(source, **options)
-        return cls._read(source, layout=options.get("layout"), language=options.get("language"))
+        taxonomy, account = read(Path(source) if isinstance(source, str | os.PathLike) else source, cls, **options)
+        taxonomy.account = account
+        return taxonomy
 
     @classmethod
     def from_file(
         cls,
         path: str | os.PathLike[str],
         *,
+        columns: Mapping[str, str | int | None] | str | None = None,
         layout: str | None = None,
         language: str | None = None,
         sheet: str | None = None,
@@ -52,17 +53,11 @@ class Taxonomy(LabelGraph):
     ) -> Taxonomy:
         """Read a file, recognising its layout from the content unless `layout` states it.
 
-        `language` picks the names where the file has several sets. Each of the others is found when left out.
+        `columns` says what a table's columns are, as in `{"id": "CODE", "name": "TEXT", "parent": "UP"}`. `language`
+        picks the names where the file has several sets. Each of the others is found when left out.
         """
-        return cls._read(
-            Path(path), layout=layout, language=language, sheet=sheet, encoding=encoding, delimiter=delimiter
-        )
-
-    @classmethod
-    def _read(cls, source: Any, **options: str | None) -> Taxonomy:
-        taxonomy, account = read(source, cls, **options)
-        taxonomy.account = account
-        return taxonomy
+        reading = {"sheet": sheet, "encoding": encoding, "delimiter": delimiter}
+        return cls.load(path, columns=columns, layout=layout, language=language, **reading)
 
     @classmethod
     def from_records(cls, records: Iterable[Mapping[str, Any]]) -> Taxonomy:
@@ -84,10 +79,10 @@ class Taxonomy(LabelGraph):
             raise ValueError("One of the labels is blank. Remove it, or give it a name.")
         return cls(Label(name, name) for name in unique)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `to_records()` as JSON, one label a line. An interrupted save leaves the old file whole."""
+    def save(self, path: str | os.PathLike[str], *, writer: str | None = "taxonomy") -> None:
+        """Write `to_records()` as JSON, one label a line. A file that `writer` did not leave so is set aside first."""
         records = ",\n".join(json.dumps(record, ensure_ascii=False) for record in self.to_records())
-        with replacing(path) as temporary:
+        with writing(path, writer) as temporary:
             temporary.write_text(f"[\n{records}\n]\n", encoding="utf-8")
 
     def subset(self, mask: np.ndarray) -> Taxonomy:

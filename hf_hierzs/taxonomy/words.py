@@ -9,6 +9,7 @@ from collections.abc import Iterable
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
 _BREAK = re.compile(r"[^\S ]\s*")
 _CODE = re.compile(r"(?=.*\d)(?:[A-Za-z]+:)?(?:[A-Z\d._/:-]+|[a-z]{1,3}[_-]?[\d._-]+[a-z]?)|\w+://\S+")
+_TOTAL = re.compile(r"(?:(?:grand )?totals?|totaa?le?|(?:ins)?gesamt|(?:gesamt)?summe|итого|合计|合計):?")
 _CATCH_ALL = re.compile(
     r"(?:all |everything )?(?:others?|else|misc|miscellaneous|general|various|unknown|uncategori[sz]ed|unspecified"
     r"|unclassified|none of the above|sonstiges?|andere|allgemein|autres?|divers|otr[oa]s|varios|outros|altro|overig)"
@@ -53,6 +54,10 @@ def is_sentence(text: str) -> bool:
 
 def is_catch_all(name: str) -> bool:
     return _CATCH_ALL.fullmatch(loose(name)) is not None
+
+
+def is_total(text: str) -> bool:
+    return len(text) < 20 and _TOTAL.fullmatch(loose(text)) is not None
 
 
 def mostly(flags: Iterable[object], share: float = 0.5) -> bool:

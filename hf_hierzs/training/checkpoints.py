@@ -6,12 +6,15 @@ import shutil
 import warnings
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from safetensors import safe_open
 from transformers.trainer_utils import sort_checkpoints
 
 from ..files.atomic import StrPath
-from ..models import Matcher, saved_model
+from ..models import Matcher
+from ..store import saved_model
+from ..store.migration import migrate
 from ..taxonomy import Taxonomy
 from .split import Example
 
@@ -24,9 +27,9 @@ def is_whole(checkpoint: StrPath) -> bool:
     return state.is_file() and state.read_text(encoding="utf-8").rstrip("\n").endswith("\n}")
 
 
-def last_checkpoint(folder: str) -> str | None:
+def last_checkpoint(folder: StrPath) -> str | None:
     """Return the newest whole checkpoint in `folder`."""
-    return next(filter(is_whole, reversed(sort_checkpoints(folder))), None)
+    return next(filter(is_whole, reversed(sort_checkpoints(str(folder)))), None)
 
 
 def check_resumable(checkpoint: StrPath, matcher: Matcher) -> None:
@@ -44,16 +47,17 @@ def check_resumable(checkpoint: StrPath, matcher: Matcher) -> None:
     raise ValueError(f"{checkpoint} is from a run with another {other}. Resume with the same one, or start afresh.")
 
 
+def saved_entry(checkpoint: StrPath) -> dict[str, Any]:
+    """Return the `options` and `settings` that the checkpoint's model was saved with, in today's form."""
+    return migrate(json.loads(Path(checkpoint, saved_model.CONFIG).read_bytes())["hierzs"], {})[0]
+
+
 def restore_recipe(checkpoint: StrPath, matcher: Matcher) -> None:
     """Go on with the recipe that the run began with, since a later release may give the base model another."""
-    saved = json.loads(Path(checkpoint, saved_model.CONFIG).read_bytes())["hierzs"]
+    saved = saved_entry(checkpoint)
     if "recipe" in saved["options"]:
         matcher.options["recipe"] = saved["options"]["recipe"]
         matcher.update(link=saved["settings"]["link"])
-
-
-def record_rows(checkpoint: StrPath, digest: str) -> None:
-    Path(checkpoint, ROWS_DIGEST).write_text(digest, encoding="ascii")
 
 
 def warn_if_rows_changed(checkpoint: StrPath, digest: str) -> None:
@@ -74,13 +78,10 @@ def rows_digest(rows: list[Example]) -> str:
     return digest.hexdigest()
 
 
-def remove_checkpoints(folder: str) -> None:
-    """Delete the checkpoints in `folder`, and nothing else."""
-    for checkpoint in sort_checkpoints(folder):
+def remove_checkpoints(stages: list[Path]) -> None:
+    """Delete the stages' checkpoints and nothing else, and then the folders that this leaves empty."""
+    for checkpoint in (found for stage in stages for found in sort_checkpoints(str(stage))):
         shutil.rmtree(checkpoint, ignore_errors=True)
-
-
-def remove_if_empty(*folders: StrPath) -> None:
-    for folder in folders:
+    for folder in (*stages, stages[0].parent):
         with suppress(OSError):
-            Path(folder).rmdir()
+            folder.rmdir()

@@ -57,13 +57,12 @@ class StageConfig(TrainingArguments):
 
     warmup_steps: float = option(0.1, "Warm-up steps, or their share of all steps when below 1.")
     logging_steps: float = option(20, "Steps between logs, or their share of all steps when below 1.")
-    remove_unused_columns: bool = option(False, "Has no effect: the trainers read `text` and `labels` themselves.")
     restore_callback_states_from_checkpoint: bool = option(True, "Resume callbacks too, such as early stopping.")
 
     def __post_init__(self) -> None:
         # Transformers allows bf16 and several processes on a CPU only when told that it is on one.
         self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()
-        self.remove_unused_columns = False
+        self.remove_unused_columns = False  # the trainers read `text` and `labels` themselves
         selects = self.load_best_model_at_end or self.save_strategy == "best"
         self.metric_for_best_model: str | None = self.metric_for_best_model or ("example_f1" if selects else None)
         self.greater_is_better: bool | None

@@ -3,12 +3,14 @@
 import numpy as np
 import torch
 
+from ..classifier import Classifier
 from ..fitting import fit
+from ..fitting.learning import learn
+from ..fitting.rows import read_labeled
+from ..fitting.thresholds import example_f1
 from ..models import Matcher
-from ..pipeline import ZeroShotHierarchicalPipeline
-from ..scoring import probabilities
-from ..taxonomy import Taxonomy
-from .evaluation import judged
+from ..scoring.decoding import decode_as
+from .evaluation import measure
 from .holdout import Texts
 
 FEWEST_TO_CHOOSE = 30
@@ -21,55 +23,32 @@ def keep_share_of_training(trained: Matcher, untrained: Matcher, share: float) -
             weight.lerp_(start.to(weight), 1 - share)
 
 
-class Finisher:
-    """Fits and measures models that share one encoder, which reads each text once.
+def fit_trained(
+    trained: Classifier, untrained: Classifier | None, train: Texts, validation: Texts, confidence: float
+) -> Classifier:
+    """Run `fit` on an encoder that was trained on these rows.
 
-    `fit` weighs its signals by how well each predicts the rows without having learned them. An encoder that was trained
-    on those rows has learned them all, so it seems to need no help. The gains of the signals, and what spelling adds,
-    are therefore taken from the `untrained` encoder's finisher, if there is one.
+    `fit` weighs its features by how well each predicts the rows without having learned them. This encoder has learned
+    them all, so it seems to need no help. The gains and the character n-grams are therefore the `untrained` encoder's.
     """
+    if untrained is not None:
+        taxonomy, settings = untrained.restricted_taxonomy, untrained.settings
+        examples = read_labeled(train, taxonomy, settings, "train")
+        trained = fit(trained, train=train)
+        trained.matcher.copy_gains_and_ngrams(learn(untrained.matcher, taxonomy, settings, untrained.runtime, examples))
+        if not validation:
+            return trained
+    # Rows that are known are passed over, but with them validation also weighs the labels that have none.
+    return fit(trained, train=train, validation=validation or None, confidence=confidence)
 
-    def __init__(
-        self, matcher: Matcher, taxonomy: Taxonomy, tunes_thresholds: bool, untrained: "Finisher | None" = None
-    ) -> None:
-        self.untrained = untrained
-        self.can_learn = matcher.training_defaults.get("fit", False)  # other kinds of model are only calibrated
-        self.taxonomy = taxonomy
-        self.tunes_thresholds = tunes_thresholds
-        self.classify = ZeroShotHierarchicalPipeline(model=matcher, taxonomy=taxonomy, device=matcher.device)
-        self.classify._arguments["encoded"] = {}
-        self._last_learned: tuple[Texts, ZeroShotHierarchicalPipeline] | None = None
 
-    def fitted(self, train: Texts, validation: Texts) -> Matcher:
-        classify = self._learned(train) if self.can_learn else self.classify
-        if validation or not self.can_learn:
-            # Rows that are known are passed over, but with them validation also weighs the labels that have none.
-            classify = fit(classify, train=train, validation=validation or None)
-        if not self.tunes_thresholds:
-            classify.model.update(threshold=None, rollback_thresholds=None)
-        return classify.model
-
-    def _learned(self, train: Texts) -> ZeroShotHierarchicalPipeline:
-        if self._last_learned is None or self._last_learned[0] != train:
-            classify = fit(self.classify, train=train)
-            classify._arguments["encoded"] = self.classify._arguments["encoded"]
-            if self.untrained is not None:
-                classify.model.correction.copy_gains_and_spelling(self.untrained._learned(train).model.correction)
-            self._last_learned = train, classify
-        return self._last_learned[1]
-
-    def fitted_like(self, trial: Matcher, train: Texts) -> Matcher:
-        """Learn all the rows, and take over the calibration of the trial model, which had some to spare for it."""
-        matcher = self.fitted(train, [])
-        matcher.copy_calibration(trial)
-        return matcher
-
-    def measured(self, matcher: Matcher, rows: Texts, unseen: np.ndarray) -> tuple[dict[str, float], np.ndarray]:
-        """Return the metrics of the rows, and each one's Example-F1."""
-        texts = [text for text, _ in rows]
-        scores = probabilities(matcher, texts, self.taxonomy, runtime=self.classify._plan({}).runtime)
-        gold = np.array([self.taxonomy.mask(labels) for _, labels in rows])
-        return judged(scores, gold, self.taxonomy, unseen, matcher.settings)
+def measured(classifier: Classifier, rows: Texts, unseen: np.ndarray) -> tuple[dict[str, float], np.ndarray]:
+    """Return the metrics of the rows, and each one's Example-F1."""
+    taxonomy, settings = classifier.restricted_taxonomy, classifier.settings
+    scores = classifier.score([text for text, _ in rows])
+    gold = np.array([taxonomy.mask(labels) for _, labels in rows])
+    by_text = example_f1(decode_as(settings, scores.deciding(settings), taxonomy), gold)
+    return measure(scores, gold, taxonomy, unseen, settings), by_text
 
 
 def compared(trained: np.ndarray, fitted: np.ndarray) -> dict[str, float]:

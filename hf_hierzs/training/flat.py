@@ -17,7 +17,8 @@ class HierarchyTrainer(StageTrainer):
     """Train a matcher on each text's gold labels and on wrong ones drawn from the seen labels.
 
     Args:
-        model: A Hub id, a folder, a Transformers model, or a pipeline or its `.model`, which is trained in place.
+        model: A Hub id, a folder, a Transformers model, a `Classifier`, which is copied, or a pipeline or its
+            `.model`, which is trained in place.
         args: A `HierarchyConfig`.
         taxonomy: Anything `Taxonomy.load` takes. Left out: the one saved with the model.
         unseen: Labels to hold out with their descendants, as a list or a file. They are never a positive or a

@@ -2,16 +2,21 @@
 
 import warnings
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
+from ..data.examples import Examples
+from ..fitting.fitting import MAX_KNOWN_SHARE
+from ..fitting.guarantee import fewest_texts
 from ..models.embedding.answers import text_keys
 from ..taxonomy import Taxonomy
+from .split import Row, answered
 
-Texts = list[tuple[str, list[str]]]
-"""Texts, each with its label ids and their ancestors."""
+Texts = list[Row]
 
 MIN_VALIDATION, MAX_VALIDATION = 5, 2000
+GUARANTEE_SHARE = 0.25
 # Stand-ins take this share of the training rows, and no label more than a part of that.
 STAND_IN_SHARE, MAX_STAND_IN_ROWS, FEWEST_STAND_INS = 0.08, 400, 8
 # Leaves without a text count as new labels from this share of all leaves, if the rows miss few texts by chance.
@@ -34,21 +39,53 @@ class Division:
     hidden: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=bool))
 
 
-def set_aside(rows: Texts, share: float, seed: int, by_text: bool = True) -> Division:
-    """Take a random share of the rows for validation. `by_text` keeps rows with the same text on one side."""
+def labeled_rows(examples: Examples, split: str) -> dict[int, Row]:
+    rows = answered(examples, split)
+    if not any(labels for _, labels in rows.values()):
+        raise ValueError(f"No row of --{split} has a label. Check that the right column holds the labels.")
+    return rows
+
+
+def in_their_places(rows: Texts, source: dict[int, Row]) -> Texts:
+    """Return some of the rows of `source` with blank ones between them, so that an explanation names the right row."""
+    wanted = set(map(id, rows))
+    return [source[number] if id(source.get(number)) in wanted else ("", []) for number in range(max(source) + 1)]
+
+
+def _divided(rows: Texts, share: float, seed: int) -> tuple[Texts, Texts]:
+    """Return the rows that are kept, and a random share of them. Rows with the same text stay on one side."""
     size = min(int(len(rows) * share), MAX_VALIDATION)
-    keys = text_keys([text for text, _ in rows]) if by_text else np.arange(len(rows))
-    _, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    _, groups, sizes = np.unique(text_keys([text for text, _ in rows]), return_inverse=True, return_counts=True)
     order = np.random.default_rng(seed).permutation(len(sizes))
     order = order[sizes[order] <= size]
     is_aside = np.isin(groups, order[sizes[order].cumsum() - sizes[order] < size])
-    if is_aside.sum() < MIN_VALIDATION:
-        warnings.warn(
-            f"{len(rows)} rows are too few to spare any for tuning thresholds. Give --validation.", stacklevel=4
-        )
+    return list(compress(rows, ~is_aside)), list(compress(rows, is_aside))
+
+
+def set_aside(rows: Texts, share: float, seed: int) -> Division:
+    """Take a random share of the rows for validation."""
+    kept, aside = _divided(rows, share, seed)
+    if len(aside) < MIN_VALIDATION or not any(labels for _, labels in aside):
+        warnings.warn("Too few rows have a label to spare any for tuning. Give --validation.", stacklevel=4)
         return Division(rows, rows, [])
-    kept = [row for row, aside in zip(rows, is_aside, strict=True) if not aside]
-    return Division(rows, kept, [row for row, aside in zip(rows, is_aside, strict=True) if aside])
+    return Division(rows, kept, aside)
+
+
+def for_guarantee(
+    rows: Texts, validation: Texts | None, target: float, confidence: float, seed: int
+) -> tuple[Texts, Texts]:
+    """Return the rows to train on, and those that vouch for the precision, which must decide nothing else."""
+    if validation is None:
+        rows, validation = _divided(rows, GUARANTEE_SHARE, seed)
+    if len(validation) < (needed := fewest_texts(target, confidence)):
+        raise ValueError(
+            f"A precision of {target} cannot be shown at a confidence of {confidence} with {len(validation):,} "
+            f"held-out rows. Give --validation with at least {needed:,}, and better {10 * needed:,}."
+        )
+    is_learned = np.isin(text_keys([text for text, _ in validation]), text_keys([text for text, _ in rows]))
+    if is_learned.mean() > MAX_KNOWN_SHARE:
+        raise ValueError("The validation rows are training rows too, so they cannot show a precision. Give other rows.")
+    return rows, validation
 
 
 def label_examples(taxonomy: Taxonomy, wanted: np.ndarray) -> Texts:

@@ -3,6 +3,7 @@
 import inspect
 import math
 import os
+import statistics
 import warnings
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -10,9 +11,11 @@ from typing import Any
 
 import torch
 
+from ..encoders.runtime import fastest_dtype
+from ..fitting import check_target
 from ..models import Matcher
-from ..models.encoders.runtime import fastest_dtype
-from .config import HierarchyConfig, RLHRConfig, option
+from ..text.words import words
+from .config import HierarchyConfig, RLHRConfig, StageConfig, option
 from .rlhr import RLHRTrainer
 from .stage import StageTrainer
 
@@ -41,9 +44,12 @@ class RecipeOptions(HierarchyConfig, RLHRConfig):
     compare: bool = option(True, "Compare with hf_hierzs.fit alone on the held-out rows. Its model may then be saved.")
     new_labels: bool | None = option(None, "Whether texts are expected for the labels that have none in the data.")
     kept_share: float = option(0.5, "Before fit, keep this share of the change that training made to the weights.")
+    target_precision: float | None = option(None, "Answer only where this precision holds on held-out rows.")
+    confidence: float = option(0.95, "How sure a precision must be.")
 
     def _check(self) -> None:
         super()._check()
+        check_target(self.target_precision, self.confidence, has_labels=True)
         if (self.validation_share or 0) >= 1:
             raise ValueError(f"validation_share is {self.validation_share}. Give a number below 1, such as 0.1.")
         if not 0 < self.kept_share <= 1:
@@ -75,27 +81,28 @@ def precision_defaults(given: RecipeOptions) -> dict[str, Any]:
     return {"bf16": fastest_dtype(given.device) == torch.bfloat16}
 
 
-def methods(given: RecipeOptions, options: dict[str, Any], matcher: Matcher) -> tuple[bool, bool]:
-    """Say whether RLHR follows the flat stage, and whether `fit` does."""
-    if (given.method or matcher.training_defaults.get("method", "flat")) == "rlhr":
-        if given.objective == "softmax" or given.fit:
-            raise ValueError("RLHR trains sigmoid scores. Use --method flat with the softmax objective or with --fit.")
-        return True, False
-    if idle := [name for name in options if name.startswith("rlhr_") or name in inspect.get_annotations(RLHRConfig)]:
+def choose_methods(given: RecipeOptions, options: dict[str, Any], matcher: Matcher) -> None:
+    """Fill in `method` and `fit`, and the objective that RLHR needs. Only an embedding model can learn from `fit`."""
+    given.method = given.method or matcher.training_defaults.get("method", "flat")
+    if given.method == "rlhr" and (given.objective == "softmax" or given.fit):
+        raise ValueError("RLHR trains sigmoid scores. Use --method flat with the softmax objective or with --fit.")
+    given.fit = given.method == "flat" and matcher.can_learn and given.fit is not False
+    if given.method == "rlhr":
+        options["objective"] = "sigmoid"
+    elif idle := [name for name in options if name.startswith("rlhr_") or name in inspect.get_annotations(RLHRConfig)]:
         flags = ", ".join("--" + name.replace("_", "-") for name in idle)
         warnings.warn(f"The method is flat, which ignores {flags}. Give --method rlhr.", stacklevel=3)
-    return False, matcher.training_defaults.get("fit", False) if given.fit is None else given.fit
 
 
-def sized_defaults(num_rows: int, num_words: float = 0) -> dict[str, Any]:
+def data_defaults(texts: list[str]) -> dict[str, Any]:
     """Return the settings under which an embedding model's softmax stage prepares it best for `fit`.
 
     Fewer rows need more passes to give enough steps. The head stays as it is: it would only learn to undo the
-    temperature, and `fit` and calibration set the scale afterwards. `num_words` is the median text's length.
+    temperature, and `fit` and calibration set the scale afterwards.
     """
-    epochs = min(max(round(100 / math.sqrt(max(num_rows, 1))), 1), MAX_EPOCHS)
+    epochs = min(max(round(100 / math.sqrt(len(texts))), 1), MAX_EPOCHS)
     # With few rows all layers learn, but not the embeddings; with more the upper half does, in two thirds of the time.
-    frozen_layers, learning_rate = (0.01, 1e-4) if num_rows <= FEW_ROWS else (0.5, 2e-4)
+    frozen_layers, learning_rate = (0.01, 1e-4) if len(texts) <= FEW_ROWS else (0.5, 2e-4)
     defaults = {
         "num_train_epochs": float(epochs),
         "frozen_layers": frozen_layers,
@@ -104,13 +111,13 @@ def sized_defaults(num_rows: int, num_words: float = 0) -> dict[str, Any]:
         "softmax_temperature": 2.0,
         "train_max_length": 64,
     }
-    if num_words > LONG_TEXT_WORDS:
+    if statistics.median(len(words(text)) for text in texts[:FEW_ROWS]) > LONG_TEXT_WORDS:
         # An encoder that is trained hard on the openings of long texts gets worse at reading them whole.
         defaults |= {"num_train_epochs": 1.0, "frozen_layers": 0.5, "learning_rate": 1e-4, "train_max_length": 128}
     return defaults
 
 
-def stage_config(stage: type[StageTrainer], options: dict[str, Any], folder: str) -> Any:
+def stage_config(stage: type[StageTrainer], options: dict[str, Any], folder: str) -> StageConfig:
     if stage is RLHRTrainer:
         own = {name: options.get(f"rlhr_{name}") for name in FLAT_ONLY}
         slower = {name: options[name] / 10 for name in FLAT_ONLY[:2] if options.get(name) is not None}

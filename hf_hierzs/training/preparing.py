@@ -1,14 +1,15 @@
 """Getting a matcher ready for a stage of training."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from torch import nn
 from transformers import Pipeline, set_seed
 
-from ..models import load_matcher
-from ..models.matcher import Matcher
+from ..classifier import Classifier, classifier_of
+from ..models import Matcher, load_matcher
+from ..taxonomy import Taxonomy
 from .config import StageConfig
 
 
@@ -20,10 +21,29 @@ def training_matcher(model: Any, args: StageConfig, tokenizer: Any = None) -> Ma
         raise TypeError(f"matcher_options is {options!r}. Give a dict, or a JSON object.")
     if options.get("word_vectors") and args.architecture is None:
         raise ValueError("Word vectors are for a word-level model. Choose its architecture too, such as xml-cnn.")
-    source = model.model if isinstance(model, Pipeline) else model
-    matcher = load_matcher(source, architecture=args.architecture, for_training=True, tokenizer=tokenizer, **options)
-    if isinstance(model, Pipeline):
-        matcher.settings = model._model_to_save().settings  # with the pipeline's own arguments
+    if model is None and args.architecture in (None, "embedding") and not options:
+        return Classifier.load(device="cpu").matcher  # until `with_one_encoder` has seen the texts
+    if isinstance(model, Classifier):  # which never changes
+        model = model.as_matcher().with_own_weights()
+    elif isinstance(model, Pipeline):
+        own = classifier_of(model, "A trainer").as_matcher()  # with the pipeline's own arguments
+        model = model.model
+        model.settings, model.taxonomy = own.settings, own.taxonomy
+    return load_matcher(model, architecture=args.architecture, for_training=True, tokenizer=tokenizer, **options)
+
+
+def with_one_encoder(matcher: Matcher, taxonomy: Taxonomy, texts: Sequence[str], index: Any = None) -> Matcher:
+    """Return `matcher` set to sort these texts among all labels or, if no model was named, one for their language."""
+    matcher.update(within=(), exclude=())
+    if not matcher.can_learn:
+        if index is not None:
+            raise ValueError(f"A model of the architecture {matcher.kind!r} cannot use a coding index. Leave it out.")
+        return matcher
+    classifier = Classifier.load(matcher, taxonomy=taxonomy, index=index, device=matcher.device)
+    chosen = classifier.with_one_encoder(texts).as_matcher()
+    if chosen.tokenizer is not matcher.tokenizer:
+        return chosen
+    matcher.settings, matcher.taxonomy = chosen.settings, taxonomy  # the caller's own object is trained, not a view
     return matcher
 
 

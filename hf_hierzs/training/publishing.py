@@ -8,7 +8,8 @@ from typing import Any
 from huggingface_hub import HfApi
 from transformers import Trainer
 
-from ..models import hub, saving
+from ..models import Matcher
+from ..store import hub, saving
 
 # Trainer's names for what goes into a card's front matter, and the Hub's.
 CARD_METADATA = {"language": "language", "license": "license", "tags": "tags", "dataset_tags": "datasets"}
@@ -16,6 +17,8 @@ CARD_METADATA = {"language": "language", "license": "license", "tags": "tags", "
 
 class PublishingTrainer(Trainer):
     """A `Trainer` whose saved and pushed models are what `pipeline(task, model=...)` loads."""
+
+    model: Matcher
 
     def check_weights(self) -> None:
         """Raise if a step has left weights that are not finite, which a finite loss can do through its gradient."""
@@ -33,7 +36,7 @@ class PublishingTrainer(Trainer):
             if _internal_call:
                 # A checkpoint is resumed, so any LoRA weights stay apart from those that they would be merged into.
                 saved = replace(saved, weights=self.model.state_dict())
-            saving.save(saved, output_dir or self.args.output_dir, repo_id=self.hub_model_id)
+            saving.save(saved, output_dir or self.args.output_dir, writer="trainer", repo_id=self.hub_model_id)
         if _internal_call:
             self.accelerator.wait_for_everyone()  # the folder is swapped in whole before others add their files to it
         elif self.args.push_to_hub:
@@ -46,7 +49,20 @@ class PublishingTrainer(Trainer):
         if self.is_world_process_zero():
             metadata = _metadata(kwargs | {"language": language, "license": license, "tags": tags})
             repo_id = self.hub_model_id or self.args.hub_model_id
-            saving.save_card(self.model.saved_form(), self.args.output_dir, repo_id=repo_id, **metadata)
+            saving.save_card(
+                self.model.saved_form(), self.args.output_dir, writer="trainer", repo_id=repo_id, **metadata
+            )
+
+    def init_hf_repo(self, token: str | None = None, private: bool | None = None) -> None:
+        """Create the repository, which is private unless `private` or `hub_private_repo` is False."""
+        if self.is_world_process_zero():
+            name = self.args.hub_model_id or Path(self.args.output_dir).absolute().name
+            token = token or self.args.hub_token
+            self.hub_model_id = hub.open_repository(name, private=self._is_private(private), token=token)
+            self.push_in_progress = None
+
+    def _is_private(self, private: bool | None = None) -> bool:
+        return self.args.hub_private_repo is not False if private is None else private
 
     def push_to_hub(
         self,
@@ -72,6 +88,7 @@ class PublishingTrainer(Trainer):
         return hub.push(
             self.model.saved_form(),
             self.hub_model_id,
+            private=self._is_private(private),
             commit_message=commit_message,
             commit_description=commit_description,
             token=token or self.args.hub_token,
@@ -89,7 +106,8 @@ class PublishingTrainer(Trainer):
         message = f"Training in progress, step {self.state.global_step}"
         try:
             self.push_to_hub(message)
-            if strategy != "every_save":
+            # A checkpoint holds all that a public model leaves out.
+            if strategy != "every_save" and self._is_private():
                 HfApi(token=self.args.hub_token).upload_folder(
                     repo_id=self.hub_model_id,
                     folder_path=checkpoint_folder,

@@ -7,13 +7,11 @@ from collections import Counter
 from typing import Any
 
 import torch
-from scipy.special import logit
 from torch import nn
-from transformers import TrainerCallback
+from transformers import TrainerCallback, TrainerControl, TrainerState
 from transformers.trainer_callback import ExportableState
 
-from ..fitting.calibration import calibrate
-from ..scoring.link import apply_link
+from ..fitting.calibration import calibrated_settings
 from .config import RLHRConfig
 from .pairs import as_pairs, sample_negatives
 from .rollouts import (
@@ -43,12 +41,12 @@ class RewardBaseline(TrainerCallback, ExportableState):
     def state(self) -> dict[str, Any]:
         return {"args": {}, "attributes": dict(vars(self))}
 
-    def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+    def on_train_begin(self, args: RLHRConfig, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         fresh = RewardBaseline().state()
         saved = state.stateful_callbacks.setdefault(type(self).__name__, fresh) if state.global_step else fresh
         self.__dict__.update(saved["attributes"])
 
-    def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+    def on_epoch_begin(self, args: RLHRConfig, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         # A resumed run announces the epoch that it is in the middle of as well.
         if (epoch := int(state.epoch or 0)) > self.epoch:
             self.value = self.total / self.count if self.count else self.value
@@ -68,7 +66,7 @@ class RLHRTrainer(StageTrainer):
     config_class = RLHRConfig
     stage_name = "rlhr"
 
-    def __init__(self, model: Any = None, args: Any = None, **kwargs: Any) -> None:
+    def __init__(self, model: Any = None, args: RLHRConfig | None = None, **kwargs: Any) -> None:
         super().__init__(model, args, **kwargs)
         self.add_callback(RewardBaseline())
         self._since_log: Counter[str] = Counter()
@@ -92,10 +90,8 @@ class RLHRTrainer(StageTrainer):
             golds, self.taxonomy, rngs, strategy="uniform", count=count, seen=seen, score=score
         )
         pairs = as_pairs([[*gold, *wrong] for gold, wrong in zip(golds, negatives, strict=True)])
-        logits, right = logit(score(pairs).clip(1e-15, 1 - 1e-15)), gold_matrix(rows, self.taxonomy)[*pairs.T]
-        self.model.update(
-            link=calibrate(self.model.settings.link, lambda link: apply_link(link, logits, self.taxonomy), right)
-        )
+        right = gold_matrix(rows, self.taxonomy)[*pairs.T]
+        self.model.settings = calibrated_settings(self.model.settings, score(pairs), right, self.taxonomy)
 
     @property
     def _rewards(self) -> RewardBaseline:

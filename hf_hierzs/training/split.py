@@ -1,7 +1,7 @@
 """Labelled texts as the trainers hold them, and the seen/unseen split."""
 
 import warnings
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -9,8 +9,17 @@ from ..data.bundle import is_dataset, split_names
 from ..data.examples import Examples, read_examples, read_unseen
 from ..taxonomy import Taxonomy
 
-Example = dict[str, Any]  # "text", "labels" (indices, with ancestors) and "row" (its position, which seeds its draws)
+Row = tuple[str, list[str]]
+"""A text, with its label ids and their ancestors."""
 SET_NAMES = {"train": "training", "validation": "validation", "test": "test"}
+
+
+class Example(TypedDict):
+    """`labels` are indices, with their ancestors. `row` is the text's place in its source, and seeds its draws."""
+
+    text: str
+    labels: list[int]
+    row: int
 
 
 def unseen_mask(unseen: Any, taxonomy: Taxonomy) -> np.ndarray:
@@ -30,43 +39,31 @@ def read_split(source: Any, taxonomy: Taxonomy, split: str, **options: Any) -> E
         raise ValueError(f"The {SET_NAMES[split]} set: {error}") from None
 
 
-def answered(examples: Examples, split: str) -> list[tuple[int, str, list[str]]]:
-    """Return the position, text and labels of each row whose label cell is not blank. An empty list is an answer."""
-    blank = {row for row in examples.blank if examples.texts[row].strip()}
-    if blank:
+def answered(examples: Examples, split: str) -> dict[int, Row]:
+    """Return the rows that have a text and an answer, by their number in the source. An empty list is an answer."""
+    name = SET_NAMES[split]
+    numbers = np.delete(np.arange(len(examples) + len(examples.skipped)), examples.skipped).tolist()
+    given = zip(numbers, examples.texts, examples.labels or [], strict=True)
+    with_text = {number: (text, labels) for number, text, labels in given if text.strip()}
+    unanswered = with_text.keys() & {numbers[position] for position in examples.blank}
+    if len(unanswered) == len(with_text):
+        raise ValueError(f"No row of the {name} set has both a text and a label. Give some rows that do.")
+    if unanswered:
         warnings.warn(
-            f"Left out {len(blank):,} {SET_NAMES[split]} rows whose label is blank, as not labelled yet. To say that "
-            "a text has no label, write [] in its cell.",
+            f"Left out {len(unanswered):,} {name} rows whose label is blank, as not labelled yet. To say that a text "
+            "has no label, write [] in its cell.",
             stacklevel=3,
         )
-    rows = enumerate(zip(examples.texts, examples.labels or [], strict=True))
-    return [(row, text, labels) for row, (text, labels) in rows if row not in blank]
-
-
-def read_rows(source: Any, taxonomy: Taxonomy, split: str) -> list[Example]:
-    """Read and check anything that `read_examples` takes."""
-    return as_rows(read_split(source, taxonomy, split), taxonomy, split)
+    if len(with_text) < len(examples):
+        warnings.warn(f"Left out {len(examples) - len(with_text):,} {name} rows that have no text.", stacklevel=3)
+    return {number: row for number, row in with_text.items() if number not in unanswered}
 
 
 def as_rows(examples: Examples, taxonomy: Taxonomy, split: str) -> list[Example]:
-    """Rows without a text or an answer are left out, with a warning."""
-    given, name = answered(examples, split), SET_NAMES[split]
-    rows = [
-        {"text": text, "labels": [taxonomy.index[label] for label in labels], "row": row}
-        for row, text, labels in given
-        if text.strip()
+    return [
+        Example(text=text, labels=[taxonomy.index[label] for label in labels], row=number)
+        for number, (text, labels) in answered(examples, split).items()
     ]
-    if not rows:
-        raise ValueError(f"The {name} set is empty. Give it at least one text with its labels.")
-    if blank := len(given) - len(rows):
-        warnings.warn(f"Left out {blank:,} {name} rows that have no text.", stacklevel=2)
-    return rows
-
-
-def read_unlabeled(source: Any, taxonomy: Taxonomy) -> list[Example] | None:
-    """Return a row for each text, blank or not, or None if `source` has labels."""
-    examples = read_split(source, taxonomy, "test", labeled=None)
-    return None if examples.labels is not None else [{"text": text} for text in examples.texts]
 
 
 def seen_rows(rows: list[Example], unseen: np.ndarray) -> list[Example]:

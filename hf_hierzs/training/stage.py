@@ -3,32 +3,37 @@
 import inspect
 from collections.abc import Callable, Iterator
 from operator import itemgetter
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import nn
-from transformers import EvalPrediction, Pipeline, set_seed
+from transformers import EvalPrediction, set_seed
 from transformers.trainer_utils import EvalLoopOutput, PredictionOutput, TrainOutput
 
-from ..fitting.calibration import tune_thresholds
+from ..data.texts import fields_of
+from ..fitting.held_out import HeldOut
+from ..fitting.thresholds import tune_thresholds
+from ..fitting.validation import calibrate
+from ..integrations.pipeline import ZeroShotHierarchicalPipeline
 from ..models import Matcher
-from ..models.card import record_results, record_stage
 from ..scoring.route import prepared
+from ..store.card import record_results, record_stage
 from ..taxonomy import Taxonomy
 from .checkpoints import (
+    ROWS_DIGEST,
     check_resumable,
     last_checkpoint,
-    record_rows,
     restore_recipe,
     rows_digest,
     warn_if_rows_changed,
 )
 from .config import StageConfig
-from .evaluation import check_metric, measure, shared_scores
-from .preparing import adjusted, shortened, training_matcher
+from .evaluation import check_metric, measure, read_together
+from .preparing import adjusted, shortened, training_matcher, with_one_encoder
 from .publishing import PublishingTrainer
-from .split import Example, as_rows, gold_matrix, read_rows, read_split, read_unlabeled, seen_rows, unseen_mask
+from .split import Example, as_rows, gold_matrix, read_split, seen_rows, unseen_mask
 
 Batch = dict[str, Any]  # "rows", and whatever a stage adds
 
@@ -49,7 +54,7 @@ class StageTrainer(PublishingTrainer):
     def __init__(
         self,
         model: Any = None,
-        args: Any = None,
+        args: StageConfig | None = None,
         *,
         taxonomy: Any = None,
         unseen: Any = None,
@@ -68,45 +73,49 @@ class StageTrainer(PublishingTrainer):
                 raise ValueError("`model_init` builds a new model for each run. Leave out `model` and `optimizers`.")
             model = super().call_model_init()
         matcher = training_matcher(model, args, processing_class)
-        if taxonomy is None:
-            taxonomy = getattr(model, "taxonomy", matcher.taxonomy)  # a pipeline may have its own
+        taxonomy = matcher.taxonomy if taxonomy is None else taxonomy
         if taxonomy is None:
             raise ValueError("The trainer needs labels. Pass `taxonomy=`, or a model that was saved with a taxonomy.")
         self.taxonomy = Taxonomy.load(taxonomy)
         self.unseen = unseen_mask(unseen, self.taxonomy)
         self.args = args = args.with_defaults(matcher.training_defaults)
-        eval_rows = None if eval_dataset is None else read_rows(eval_dataset, self.taxonomy, "validation")
-        if eval_rows and args.metric_for_best_model and not kwargs.get("compute_metrics"):
-            check_metric(args.metric_for_best_model, gold_matrix(eval_rows, self.taxonomy), self.taxonomy, self.unseen)
         rows, self.num_dropped, self.num_model_labeled = None, 0, 0
-        if train_dataset is None:
-            matcher.check_usable()
-        else:
-            examples = read_split(train_dataset, self.taxonomy, "train")
-            self.num_model_labeled = examples.num_model_labeled
+        self.fields = matcher.settings.fields
+        if train_dataset is not None:
+            examples = read_split(train_dataset, self.taxonomy, "train", fields=self.fields)
+            self.num_model_labeled, self.fields = examples.num_model_labeled, fields_of(examples.texts) or self.fields
             given = as_rows(examples, self.taxonomy, "train")
             rows = seen_rows(given, self.unseen)
             self.num_dropped = len(given) - len(rows)
-            self._prepare(matcher, model, rows)
+        eval_rows = None if eval_dataset is None else self._rows_of(eval_dataset, "validation")
+        if eval_rows and args.metric_for_best_model and not kwargs.get("compute_metrics"):
+            check_metric(args.metric_for_best_model, gold_matrix(eval_rows, self.taxonomy), self.taxonomy, self.unseen)
+        if rows is None:
+            matcher.check_usable()
+        else:
+            matcher = self._prepared(matcher, model, rows)
         super().__init__(matcher, args, collate, rows, eval_rows, matcher.tokenizer, **kwargs)
         self.model_init = model_init
         self._scores_finite = True
         self._tuned_on: list[Example] | None = None
 
-    def _prepare(self, matcher: Matcher, source: Any, rows: list[Example]) -> None:
+    def _prepared(self, matcher: Matcher, source: Any, rows: list[Example]) -> Matcher:
         """Get the matcher that was loaded from `source` ready to learn `rows`."""
+        matcher.update(fields=self.fields)
+        matcher = with_one_encoder(matcher, self.taxonomy, [row["text"] for row in rows])
         self.starting_link = matcher.settings.link.kind
         if self.args.hypothesis_template is not None:
             matcher.update(hypothesis_template=self.args.hypothesis_template)
         # What was chosen for the old weights and labels does not hold for the new ones.
-        matcher.update(threshold=None, rollback_thresholds=None, within=(), exclude=())
+        matcher.update(threshold=None, rollback_thresholds=None)
         matcher.reranker = None
         matcher.prepare_for_training(self.taxonomy, [row["labels"] for row in rows], self.link)
         matcher.taxonomy = self.taxonomy
-        if isinstance(source, Pipeline):
-            source._arguments.pop("rename", None)  # its model has taken the new names on
+        if isinstance(source, ZeroShotHierarchicalPipeline):
+            source.forget_argument("rename")  # its model has taken the new names on
+        return matcher
 
-    def _check(self, args: Any, kwargs: dict[str, Any]) -> None:
+    def _check(self, args: StageConfig, kwargs: dict[str, Any]) -> None:
         if not isinstance(args, self.config_class):
             raise TypeError(
                 f"{type(self).__name__} got a {type(args).__name__} as `args`. Give it a "
@@ -205,7 +214,7 @@ class StageTrainer(PublishingTrainer):
         return optimizer
 
     def train(self, resume_from_checkpoint: Any = None, trial: Any = None, **kwargs: Any) -> TrainOutput:
-        """Train, then tune the thresholds on the evaluation data. `True` resumes from the last whole checkpoint."""
+        """Train, then calibrate on the evaluation data. `True` resumes from the last whole checkpoint."""
         if self.train_dataset is None:
             raise ValueError("There is nothing to train on. Give the trainer a `train_dataset`.")
         if resume_from_checkpoint is True and not (resume_from_checkpoint := last_checkpoint(self.args.output_dir)):
@@ -239,8 +248,7 @@ class StageTrainer(PublishingTrainer):
         self.args._check()
         set_seed(self.args.seed)
         source = super().call_model_init(trial)
-        matcher = training_matcher(source, self.args, self._tokenizer)
-        self._prepare(matcher, source, self.train_dataset)
+        matcher = self._prepared(training_matcher(source, self.args, self._tokenizer), source, self.train_dataset)
         self.model = matcher.to(self.args.device)
         self.processing_class = matcher.tokenizer
 
@@ -271,18 +279,23 @@ class StageTrainer(PublishingTrainer):
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         super().save_model(output_dir, _internal_call)
         if _internal_call and output_dir and self.args.should_save and self._rows_digest:  # a checkpoint
-            record_rows(output_dir, self._rows_digest)
+            Path(output_dir, ROWS_DIGEST).write_text(self._rows_digest, encoding="ascii")
 
     def tune_thresholds(self, eval_dataset: Any = None) -> dict[str, float]:
-        """Set the model's threshold and rollback thresholds for the best Example-F1, and return the metrics there."""
+        """Calibrate the scores, set the thresholds for the best Example-F1, and return the metrics there."""
         rows = self._eval_rows(eval_dataset)
-        scores = shared_scores(self.model, rows, self.taxonomy, self.accelerator, quiet=self.args.disable_tqdm)
-        gold = gold_matrix(rows, self.taxonomy)
-        self.model.update(**tune_thresholds(scores, gold, self.taxonomy, self.model.settings))
-        metrics = measure(scores, gold, self.taxonomy, self.unseen, self.model.settings)
+        held = self._read(rows)
+        settings = calibrate(self.model.settings, held, self.taxonomy)
+        scores = held.scores(settings)
+        thresholds = tune_thresholds(scores.probabilities, held.gold, self.taxonomy, settings, scores.uncalibrated)
+        self.model.settings = settings.updated(**thresholds, target_precision=None, coverage=())
+        metrics = measure(scores, held.gold, self.taxonomy, self.unseen, self.model.settings)
         self._tuned_on = rows
         self._record(metrics, rows)
         return metrics
+
+    def _read(self, rows: list[Example]) -> HeldOut:
+        return read_together(self.model, rows, self.taxonomy, self.accelerator, self.args.disable_tqdm)
 
     def _record(self, metrics: dict[str, float], rows: list[Example]) -> None:
         """Keep figures for the model card, unless the saved model would classify in another way than was measured."""
@@ -290,11 +303,14 @@ class StageTrainer(PublishingTrainer):
         if self.taxonomy == model.taxonomy and model.reranker is None and not (settings.within or settings.exclude):
             record_results(model.saved_form(), metrics, num_texts=len(rows), tuned=rows is self._tuned_on)
 
+    def _rows_of(self, source: Any, split: str) -> list[Example]:
+        return as_rows(read_split(source, self.taxonomy, split, fields=self.fields), self.taxonomy, split)
+
     def _eval_rows(self, dataset: Any, split: str = "validation") -> list[Example]:
         if dataset is None and self.eval_dataset is None:
             raise ValueError("There is nothing to evaluate on. Give the trainer, or this call, an `eval_dataset`.")
         own = dataset is None or dataset is self.eval_dataset
-        return self.eval_dataset if own else read_rows(dataset, self.taxonomy, split)
+        return self.eval_dataset if own else self._rows_of(dataset, split)
 
     def evaluate(self, eval_dataset: Any = None, *args: Any, **kwargs: Any) -> dict[str, float]:
         """Return the metrics over all labels and, with `unseen`, the zero-shot ones, at the model's thresholds."""
@@ -302,24 +318,26 @@ class StageTrainer(PublishingTrainer):
 
     def predict(self, test_dataset: Any, *args: Any, **kwargs: Any) -> PredictionOutput:
         """Return `[texts, labels]` probabilities and, if the texts have gold labels, those and the metrics."""
-        if test_dataset is not self.eval_dataset and (rows := read_unlabeled(test_dataset, self.taxonomy)):
-            scores = shared_scores(self.model, rows, self.taxonomy, self.accelerator, quiet=self.args.disable_tqdm)
-            return PredictionOutput(scores, None, {})
+        if test_dataset is not self.eval_dataset:
+            examples = read_split(test_dataset, self.taxonomy, "test", labeled=None, fields=self.fields)
+            if examples.labels is None:
+                held = self._read([Example(text=text, labels=[], row=row) for row, text in enumerate(examples.texts)])
+                return PredictionOutput(held.scores(self.model.settings).probabilities, None, {})
         return super().predict(self._eval_rows(test_dataset, "test"), *args, **kwargs)
 
     def evaluation_loop(
         self, dataloader: Any, description: str, *_: Any, metric_key_prefix: str = "eval", **__: Any
     ) -> EvalLoopOutput:
         rows = dataloader.dataset
-        scores = shared_scores(self.model, rows, self.taxonomy, self.accelerator, quiet=self.args.disable_tqdm)
-        gold = gold_matrix(rows, self.taxonomy)
+        held = self._read(rows)
+        scores, gold = held.scores(self.model.settings), held.gold
         metrics = measure(scores, gold, self.taxonomy, self.unseen, self.model.settings)
         if not self.is_in_train and rows is self.eval_dataset:
             self._record(metrics, rows)
         if self.compute_metrics is not None:
-            metrics = metrics | self.compute_metrics(EvalPrediction(scores, gold))
+            metrics = metrics | self.compute_metrics(EvalPrediction(scores.probabilities, gold))
         named = {f"{metric_key_prefix}_{key}": value for key, value in metrics.items()}
-        return EvalLoopOutput(scores, gold, named, len(rows))
+        return EvalLoopOutput(scores.probabilities, gold, named, len(rows))
 
     def _summary(self) -> dict[str, Any]:
         """What the model card says about this run."""

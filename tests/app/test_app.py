@@ -1,20 +1,22 @@
 import configparser
 import gzip
+import re
 import runpy
 import socket
 import sys
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import numpy as np
 import openpyxl
 import pytest
 import yaml
 from transformers import pipeline
 
+from hf_hierzs.classifier import Classifier
 from hf_hierzs.cli.main import main
 from hf_hierzs.files import read_table, write_table
 from hf_hierzs.taxonomy import Label, Taxonomy
+from hf_hierzs.taxonomy.display import code_of
 
 pytest.importorskip("gradio")
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -22,11 +24,9 @@ expect = pytest.importorskip("playwright.sync_api").expect
 import httpx  # noqa: E402
 
 from hf_hierzs.app import Limits, serving  # noqa: E402
-from hf_hierzs.app.actions import Actions, Controls, Reading  # noqa: E402
-from hf_hierzs.app.codes import code_of  # noqa: E402
+from hf_hierzs.app.actions import Actions, Controls  # noqa: E402
 from hf_hierzs.app.editing import from_text, to_text  # noqa: E402
-from hf_hierzs.app.explanation import explain  # noqa: E402
-from hf_hierzs.scoring.route import Scores  # noqa: E402
+from hf_hierzs.app.trial import run_trial  # noqa: E402
 
 ROOT = Path(__file__).parents[2]
 OUTLINE = "Food\n  Pizza\n  Sushi\nArts\n  Museums\n  Galleries\n"
@@ -44,17 +44,19 @@ def classify(tiny_nli):
 def known_scores(monkeypatch):
     """Score each label by its name, and leave decoding to the real pipeline."""
 
-    def score_texts(matcher, texts, taxonomy, *_):
-        scores = np.array([[SCORES.get(name, 0.01) for name in taxonomy.names]] * len(texts), dtype=np.float32)
-        return Scores(scores, scores, {}, [False] * len(texts))
+    def score(classifier, texts, progress=None):
+        scored = own_score(classifier, texts)
+        scored.probabilities[:] = [SCORES.get(name, 0.01) for name in classifier.taxonomy.names]
+        return scored
 
-    monkeypatch.setattr("hf_hierzs.pipeline.score_texts", score_texts)
+    own_score = Classifier.score
+    monkeypatch.setattr(Classifier, "score", score)
 
 
 @pytest.fixture
 def actions(classify, tmp_path):
     (tmp_path / "cache" / "upload").mkdir(parents=True)
-    return Actions(classify, LIMITS, tmp_path / "cache")
+    return Actions(classify.classifier, LIMITS, tmp_path / "cache")
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +70,10 @@ def app(page, address):
     page.goto(address)
     page.wait_for_selector(".hz-tree")
     return page
+
+
+def trial(classify, text, arguments, previous=None):
+    return run_trial(classify.classifier.with_arguments(**arguments), text, previous)
 
 
 def line(page, name):
@@ -90,14 +96,14 @@ def upload_taxonomy(page, path):
     ],
 )
 def test_each_label_says_what_decoding_did_to_it(classify, known_scores, changes, expected):
-    found = explain(classify, "a text", CONTROLS.arguments(LIMITS) | changes)
+    found = trial(classify, "a text", CONTROLS.arguments(LIMITS) | changes)
     assert {found.taxonomy.names[i]: status for i, status in found.statuses.items()} == expected
 
 
 def test_a_large_taxonomy_shows_its_best_labels_only(classify, known_scores):
-    taxonomy = Taxonomy.load({"Food": [*(f"dish {n}" for n in range(4998)), "Pizza"]})
-    (food,), left_out = explain(classify, "a text", CONTROLS.arguments(LIMITS) | {"taxonomy": taxonomy}).tree()
-    assert (food.children[0].name, len(food.children), left_out) == ("Pizza", 16, 4983)
+    taxonomy = Taxonomy.load({"Food": [*(f"dish {n}" for n in range(98)), "Pizza"]})
+    (food,), left_out = trial(classify, "a text", CONTROLS.arguments(LIMITS) | {"taxonomy": taxonomy}).tree()
+    assert (food.children[0].name, len(food.children), left_out) == ("Pizza", 16, 83)
 
 
 def test_the_box_holds_the_friendliest_text_that_loses_nothing(shops, tmp_path):
@@ -107,9 +113,7 @@ def test_the_box_holds_the_friendliest_text_that_loses_nothing(shops, tmp_path):
     assert to_text(from_text(OUTLINE)) == OUTLINE
     coded = Taxonomy([Label("1", "Food"), Label("11", "Pizza", ("1",)), Label("12", "Sushi", ("1",))])
     assert to_text(coded) == "1 Food\n  11 Pizza\n  12 Sushi\n"
-    described = Taxonomy(
-        [Label("f", "Food", description="To eat", synonyms=("Meals, hot", "Dishes")), Label("a", "Art")]
-    )
+    described = Taxonomy([Label("f", "Food", description="To eat", synonyms=("Meals", "Dishes")), Label("a", "Art")])
     for taxonomy in (shops, described):
         assert to_text(taxonomy).startswith("id,name,parents")
         assert from_text(to_text(taxonomy)) == taxonomy
@@ -125,7 +129,7 @@ def test_marks_compare_the_same_label_or_say_that_they_cannot(classify, known_sc
     def marks(*outlines):
         found = None
         for outline in outlines:
-            found = explain(classify, "a text", CONTROLS.arguments(LIMITS) | {"taxonomy": from_text(outline)}, found)
+            found = trial(classify, "a text", CONTROLS.arguments(LIMITS) | {"taxonomy": from_text(outline)}, found)
         lines = [line for top in found.tree()[0] for line in top.children]
         return {line.name: line.change and round(line.change, 2) for line in lines if line.change != 0}
 
@@ -141,19 +145,41 @@ def test_decoding_is_mentioned_only_when_it_did_something(actions, known_scores)
     assert "Rollback" not in actions.try_text("a text", Controls(**vars(CONTROLS) | {"threshold": "1"}), None)[0]
 
 
-@pytest.mark.parametrize(
-    "content",
-    [
-        "Where is my new parcel?\nI want my money back.\n",
-        "id,text,label\n1,late again,Shipping\n2,no parcel,Shipping\n3,charged twice,Billing\n",
-        "text,label\nlate again,Shipping\nno parcel,Shipping\ncharged twice,Billing\n",
-    ],
-)
-def test_texts_are_not_taken_for_a_taxonomy_unless_the_visitor_insists(actions, content):
-    (path := actions.cache / "upload" / "mails.csv").write_text(content)
-    text, message = actions.open_taxonomy(str(path), OUTLINE)
+def test_a_list_of_texts_is_no_taxonomy_unless_it_is_nested_or_the_visitor_insists(actions):
+    (path := actions.cache / "upload" / "mails.txt").write_text("Where is my new parcel?\nI want my money back.\n")
+    text, message = actions.open_taxonomy(str(path), OUTLINE, {})
     assert (text, "look like texts" in message, "Read " in message) == (OUTLINE, True, False)
-    assert actions.open_taxonomy(str(path), OUTLINE, Reading(layout="flat"))[0] != OUTLINE
+    assert actions.open_taxonomy(str(path), OUTLINE, {"layout": "flat"})[0] == path.read_text()
+    path.write_text("Orders\n  Where is my new parcel?\n  I want my money back.\n")
+    assert actions.open_taxonomy(str(path), OUTLINE, {})[0] == path.read_text()
+
+
+def test_columns_can_be_named(actions):
+    (path := actions.cache / "upload" / "odd.csv").write_text("k,t,u\n1,Food,\n2,Pizza,1\n3,Sushi,1\n")
+    text, _ = actions.open_taxonomy(str(path), OUTLINE, {"columns": "id=k,name=t,parent=u"})
+    assert from_text(text).path("3") == "Food > Sushi"
+
+
+def test_labels_on_one_line_get_a_hint():
+    with pytest.warns(UserWarning, match="put each on its own line"):
+        from_text("Food, Arts, Books")
+
+
+def test_a_line_without_a_code_is_one_new_label():
+    coded = from_text("11 Food\n  111 Pizza\n  112 Sushi\n21 Arts\n  211 Museums\n")
+    edited = from_text(to_text(coded).replace("21 Arts", "  Soup\n21 Arts"))
+    (new,) = set(edited.labels) - set(coded.labels)
+    assert (len(edited), new.name, new.parents) == (6, "Soup", ("11",))
+
+
+@pytest.mark.parametrize(("threshold", "heading"), [("0", "Why:"), ("1", "Nearest to a label by:")])
+def test_the_words_that_decided_are_shown_also_when_no_label_fits(tiny_embedding, tmp_path, threshold, heading):
+    classifier = pipeline("zero-shot-hierarchical-classification", model=tiny_embedding).classifier
+    controls = Controls(**vars(CONTROLS) | {"threshold": threshold})
+    html, found = Actions(classifier, LIMITS, tmp_path).try_text("the history of museums", controls, None)
+    assert heading in html
+    words = [word for word, _ in found.result["why"]["words"]]
+    assert words and re.findall("<mark><bdi>(.*?)</bdi>", html) == words
 
 
 @pytest.mark.parametrize(
@@ -179,16 +205,16 @@ def test_a_mistake_is_shown_on_the_page(actions, text, changes, message):
         ("long.csv", b"text\n" + b"pizza\n" * 6, ">long.csv has 6 rows"),
         ("large.csv", b"text\n" + b"a" * 200_000, "over the limit of 0.1 MB"),
         ("packed.csv.gz", gzip.compress(b"text\n" + b"a" * 3_000_000), "unpacks to more than 2 MB"),
-        ("two.csv", b"a,b\nthe one text,the other text\n", "under “Text column”"),
+        ("two.csv", b"a,b\nthe one text,the other text\n", "with “Text column”"),
         ("bare.csv", b"id,text\n", ">bare.csv has no rows"),
-        ("mixed.csv", ("text\n" + "пицца и суши\n" * 3).encode("cp1251"), "under “Encoding”"),
+        ("mixed.csv", ("text\n" + "пицца и суши\n" * 3).encode("cp1251"), "with “Encoding”"),
         ("fake.xlsx", b"text\npizza\n", ">fake.xlsx is not a real .xlsx file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_table_that_cannot_be_taken_is_refused_by_its_name(actions, name, content, message):
     (path := actions.cache / "upload" / name).write_bytes(content)
-    html, output = actions.label_table(str(path), "", "csv", CONTROLS, lambda *_: None)
+    html, output = actions.label_table(str(path), "", "csv", CONTROLS, lambda *_: None, {})
     assert message in html
     assert output is None
     assert str(actions.cache) not in html
@@ -199,10 +225,10 @@ def test_a_path_is_never_read(actions, tmp_path):
     _, found = actions.try_text(str(private), Controls(**vars(CONTROLS) | {"taxonomy": str(private)}), None)
     assert found is None or "Confidential" not in found.taxonomy.names
     for name in (str(private), str(actions.cache / ".." / "private.txt")):
-        text, message = actions.open_taxonomy(name, OUTLINE)
+        text, message = actions.open_taxonomy(name, OUTLINE, {})
         assert text == OUTLINE
         assert "was not uploaded" in message
-        assert actions.label_table(name, "", "csv", CONTROLS, lambda *_: None)[1] is None
+        assert actions.label_table(name, "", "csv", CONTROLS, lambda *_: None, {})[1] is None
 
 
 @pytest.mark.slow
@@ -219,6 +245,7 @@ def test_the_server_takes_nothing_but_uploads_within_the_limit(address, tmp_path
         assert "Confidential" in open_taxonomy(uploaded)
         assert "event: error" in open_taxonomy(str(private))
         assert "was not uploaded" in open_taxonomy(f"{address}config")
+        assert client.get("info", headers={"Host": "other.test"}).status_code == 403
         assert client.get(f"file={private}").status_code == 403
         assert client.get(f"file={address}config").text == "This server fetches nothing."
         assert client.post("upload", files={"files": ("large.txt", b"a" * 200_000)}).status_code == 413
@@ -250,6 +277,40 @@ def test_trying_a_text_and_rewording_a_label(known_scores, app):
 
 
 @pytest.mark.slow
+def test_typed_labels_outlast_an_upload_an_older_tab_and_a_refused_file(app, browser, address, tmp_path):
+    box = app.locator("#taxonomy textarea")
+    older = browser.new_page()
+    older.goto(address)
+    older.wait_for_selector(".hz-tree")
+    box.fill(OUTLINE)
+    older.fill("#text textarea", "a slice")
+    older.click("#classify")
+    older.close()
+
+    (tmp_path / "mails.txt").write_text("Where is my new parcel?\nI want my money back.\n")
+    upload_taxonomy(app, tmp_path / "mails.txt")
+    expect(app.locator("#opened")).to_contain_text("look like texts")
+    app.reload()
+    expect(box).to_have_value(OUTLINE)
+    app.get_by_role("button", name="How to read it").click()
+    app.get_by_role("combobox", name="Layout").click()
+    app.get_by_role("option", name="flat").click()
+    expect(app.locator(".hz-tree > li")).to_have_count(6)
+    expect(box).to_have_value(OUTLINE)
+
+    deep = "".join(f"{'  ' * level}Manufacturing of things {level}\n" for level in range(7))
+    (tmp_path / "deep.txt").write_text(deep)
+    box.fill(typed := OUTLINE + "Books\n")
+    upload_taxonomy(app, tmp_path / "deep.txt")
+    expect(box).to_have_value(deep)
+    app.set_viewport_size({"width": 820, "height": 900})
+    assert line(app, "Manufacturing of things 6").locator(".hz-name").bounding_box()["height"] < 50
+    for expected in (typed, deep):
+        app.get_by_role("button", name="Undo").click()
+        expect(box).to_have_value(expected)
+
+
+@pytest.mark.slow
 def test_uploads_with_markup_come_back_labelled(app, classify, markup, tmp_path):
     taxonomy = Taxonomy.from_records([{"id": "17", "name": markup}, {"id": "18", "name": "Pizza", "parents": ["17"]}])
     book = openpyxl.Workbook()
@@ -259,9 +320,9 @@ def test_uploads_with_markup_come_back_labelled(app, classify, markup, tmp_path)
             sheet.append(row)
     book.save(tmp_path / "labels.xlsx")
     upload_taxonomy(app, tmp_path / "labels.xlsx")
-    expect(app.locator("#opened")).to_contain_text("Choose another under “Sheet”")
-    app.get_by_role("combobox", name="Sheet").click()
-    app.get_by_role("option", name="New").click()
+    expect(app.locator("#opened")).to_contain_text("Type another into “Sheet”")
+    app.get_by_role("combobox", name="Sheet").fill("New")
+    app.keyboard.press("Enter")
     expect(app.locator(".hz-name")).to_have_text([markup, "Pizza"])
     expect(app.locator(".hz-line .hz-code")).to_have_text(["17", "18"])
     expect(app.locator(".hz-account")).to_contain_text("parents")
@@ -336,6 +397,7 @@ def test_the_command_keeps_to_loopback_and_cleans_up(tiny_embedding, tmp_path, m
 
 def test_a_missing_extra_names_its_install_command(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "gradio", None)
+    monkeypatch.delitem(sys.modules, "hf_hierzs.app")
     assert main(["app"]) == 2
     assert 'pip install ".[app]"' in capsys.readouterr().err
 

@@ -1,31 +1,35 @@
+import datetime
 import itertools
 import json
 import random
 import tracemalloc
 from contextlib import contextmanager
+from types import MappingProxyType, SimpleNamespace
 
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from hf_hierzs.batch import chunks, classify_in_chunks, label_file, open_job
-from hf_hierzs.files import read_table
+from hf_hierzs.batch import chunks, classify_in_chunks, open_job
+from hf_hierzs.files import read_table, write_table
 from hf_hierzs.taxonomy import Taxonomy
 
 SUFFIXES = ["csv", "tsv", "jsonl.gz", "json", "parquet", "xlsx"]
 
 
 class Echo:
-    """Stands in for a pipeline. It labels each text with itself, so a result in the wrong row shows."""
+    """Stands in for a classifier. It labels each text with itself, so a result in the wrong row shows."""
 
     taxonomy = Taxonomy.flat(["a"])
     precision = "float32"
+    settings = SimpleNamespace(fields=())
+    arguments = MappingProxyType({"judge": None, "explain": False})
 
     def __init__(self, stop_at=None, fingerprint="echo", **extra):
         self.stop_at, self.fingerprint, self.extra, self.num_texts = stop_at, fingerprint, extra, 0
 
-    def __call__(self, texts):
+    def __call__(self, texts, judge=None):
         if self.stop_at in texts:
             raise KeyboardInterrupt
         if "poison" in texts:
@@ -38,6 +42,11 @@ class Echo:
         paths = [{"ids": ["top", label], "names": ["Top", label], "score": 0.5} for label in labels]
         cut = {"truncated": True} if text == "long" else {}
         return {"sequence": text, "labels": labels, "scores": [0.5] * len(labels), "paths": paths} | cut | self.extra
+
+
+def label_file(classifier, source, output, progress=lambda done, total: None, **options):
+    with open_job(source, output, **options) as job:
+        return job.run(classifier, progress=progress)
 
 
 @pytest.fixture
@@ -63,9 +72,10 @@ def interrupt(source, output):
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_resume_labels_only_the_rest(source, suffix):
     output = source.with_name(f"out.{suffix}")
-    output.write_text("precious")
+    label_file(Echo(needs_review=True), source, output)
+    earlier = output.read_bytes()
     interrupt(source, output)
-    assert output.read_text() == "precious"
+    assert output.read_bytes() == earlier
     source.with_name(f".tmp-0123abcd-{output.name}").write_text("left by a kill during the last step")
     classify = Echo()
     summary = label_file(classify, source, output, resume=True)
@@ -99,21 +109,22 @@ def full_disk(size):
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_resume_after_a_full_disk_while_labelling_and_while_writing(source, suffix):
     output = source.with_name(f"out.{suffix}")
-    output.write_text("precious")
-    with pytest.raises(OSError, match="too large"), full_disk(6000):
+    with pytest.raises(OSError, match=rf"out\.{suffix}\.partial: File too large") as stop, full_disk(9000):
         label_file(Echo(), source, output)
+    starts = []
 
     def fill_the_disk_at_the_end(done, total):
+        starts.append(done)
         if done == total:
             limit.__enter__()
 
     limit = full_disk(500)
     try:
-        with pytest.raises(OSError, match="too large"):
+        with pytest.raises(OSError, match=rf"out\.{suffix}: File too large"):
             label_file(Echo(), source, output, resume=True, progress=fill_the_disk_at_the_end)
     finally:
         limit.__exit__(None, None, None)
-    assert output.read_text() == "precious"
+    assert not output.exists() and stop.value.__notes__[0].startswith(f"({starts[0]} rows are saved")
     assert label_file(Echo(), source, output, resume=True).resumed == 200
     assert_whole(output)
 
@@ -135,8 +146,9 @@ def test_resume_refuses_what_has_changed_and_keeps_the_saved_rows(source):
     with pytest.raises(ValueError, match="the input has changed"):
         label_file(None, source, output, resume=True)
     assert partial.read_bytes() == saved
-    with pytest.warns(UserWarning, match="Starting again"):
+    with pytest.warns(UserWarning, match="set aside"):
         assert label_file(Echo(), source, output).resumed == 0
+    assert source.with_name("out.old-1.csv.partial").read_bytes() == saved
 
 
 def test_resuming_in_another_precision_warns(source):
@@ -148,16 +160,16 @@ def test_resuming_in_another_precision_warns(source):
         assert label_file(elsewhere, source, output, resume=True).resumed
 
 
-def test_a_partial_output_that_is_newer_or_not_ours_is_left_alone(source):
+def test_a_partial_output_that_is_newer_is_refused_and_a_namesake_is_set_aside(source):
     output = source.with_name("out.csv")
     partial = interrupt(source, output)
-    partial.write_text(partial.read_text().replace('"format_version": 1', '"format_version": 2'))
-    with pytest.raises(ValueError, match="format_version 2"):
+    partial.write_text(partial.read_text().replace('"format_version": 2', '"format_version": 3'))
+    with pytest.raises(ValueError, match="format_version 3"):
         label_file(Echo(), source, output, resume=True)
     partial.write_text("my notes")
-    with pytest.raises(FileExistsError, match="not a partial output"):
+    with pytest.warns(UserWarning, match="set aside"):
         label_file(Echo(), source, output)
-    assert partial.read_text() == "my notes"
+    assert source.with_name("out.old-1.csv.partial").read_text() == "my notes"
 
 
 def test_two_runs_cannot_share_an_output(source):
@@ -193,11 +205,12 @@ def test_bad_rows_are_reported_in_place_and_in_the_summary(source):
 
 
 def test_a_broken_pipeline_ends_the_job():
-    def broken(texts):
-        raise RuntimeError("device lost")
+    class Broken(Echo):
+        def __call__(self, texts, judge=None):
+            raise RuntimeError("device lost")
 
     with pytest.raises(RuntimeError, match="device lost"):
-        list(classify_in_chunks(broken, ["a", "b"]))
+        list(classify_in_chunks(Broken(), ["a", "b"]))
 
 
 @pytest.mark.parametrize(("seconds", "sizes"), [(0.1, [16, 128, 1000, 1000]), (40, [16, 4, 1, 1])])
@@ -238,3 +251,45 @@ def test_earlier_predictions_are_kept_under_another_name(source):
         label_file(Echo(), source, source.with_name("out.jsonl"))
     row = json.loads(source.with_name("out.jsonl").read_text())
     assert (row["previous_predicted_id"], row["predicted_id"]) == ("old", "new")
+
+
+def test_an_output_that_is_labelled_again_gives_back_the_first_values(source):
+    values = ["+49 30 123", "=1+1", "'=kept", "''-twice", '="007"', "-5", "'plain"]
+    write_table(source.with_name("in.jsonl"), ["text", "@note"], [{"text": "a", "@note": value} for value in values])
+    label_file(Echo(), source.with_name("in.jsonl"), source.with_name("once.csv"))
+    with pytest.warns(UserWarning, match="already has the columns"):
+        label_file(Echo(), source.with_name("once.csv"), source.with_name("twice.jsonl"))
+    assert [row["@note"] for row in read_table(source.with_name("twice.jsonl"))] == values
+
+
+def test_a_workbook_keeps_its_formats_links_and_hidden_columns(tmp_path):
+    book = openpyxl.Workbook()
+    sheet = book.active
+    for row in (["Tickets of March"], [], ["text", "open for", "share", "page", "secret"]):
+        sheet.append(row)
+    for text in ("first", None, "second"):
+        sheet.append([text, datetime.timedelta(hours=26.5), 0.155, "see", "x"] if text else [])
+    sheet["C6"].number_format = "0.0%"
+    sheet["D6"].hyperlink = "https://example.com/?a=1&b=2"
+    sheet.column_dimensions["E"].hidden = True
+    book.save(tmp_path / "in.xlsx")
+    for suffix in ("xlsx", "csv"):
+        label_file(Echo(), tmp_path / "in.xlsx", tmp_path / f"out.{suffix}")
+    out = openpyxl.load_workbook(tmp_path / "out.xlsx").active
+    for column in "ABCDE":
+        assert (out[f"{column}3"].value, out[f"{column}3"].number_format) == (
+            sheet[f"{column}6"].value,
+            sheet[f"{column}6"].number_format,
+        )
+    assert out["D3"].hyperlink.target == "https://example.com/?a=1&b=2" and out["D2"].hyperlink is None
+    assert [out.column_dimensions[column].hidden for column in "DEF"] == [False, True, False]
+    assert next(iter(read_table(tmp_path / "out.csv")))["open for"] == "26:30:00"
+
+
+def test_why_is_one_readable_column_and_ours_give_way_to_the_inputs_own(source):
+    source.write_text("text,language\nhola,Spanish\n")
+    why = {"words": [("hola", 0.5), ("adios", 0.1)], "field": "text", "example_row": 0, "remembered": True}
+    label_file(Echo(why=why, language="es"), source, source.with_name("out.csv"))
+    [row] = read_table(source.with_name("out.csv"))
+    assert row["why"] == "hola, adios; field: text; like training row 1; remembered"
+    assert (row["language"], row["predicted_language"]) == ("Spanish", "es")

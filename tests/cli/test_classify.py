@@ -9,11 +9,12 @@ import sys
 import time
 
 import pytest
-import transformers
 
+from hf_hierzs.classifier import Classifier
 from hf_hierzs.cli.main import main
+from hf_hierzs.data.correspondence import read_correspondence
+from hf_hierzs.data.examples import read_examples
 from hf_hierzs.files import read_table
-from hf_hierzs.pipeline import TASK
 
 TEXTS = ["bread and cake", "a history of painting", "", "rice and fish", "a good novel"]
 
@@ -28,7 +29,7 @@ def flags(tmp_path, monkeypatch, shops, tiny_nli):
 
 @pytest.fixture(scope="module")
 def classify(shops, tiny_nli):
-    return transformers.pipeline(TASK, model=tiny_nli, taxonomy=shops, threshold=0.01, dtype="float32")
+    return Classifier.load(tiny_nli, taxonomy=shops, threshold=0.01, dtype="float32")
 
 
 def test_the_output_has_the_input_columns_and_the_pipeline_results(flags, classify, capfd):
@@ -48,6 +49,38 @@ def test_the_output_has_the_input_columns_and_the_pipeline_results(flags, classi
     assert (rows[0]["predicted_id"], rows[0]["predicted_path"]) == (best["ids"][-1], " > ".join(best["names"]))
     assert float(rows[0]["predicted_score"]) == pytest.approx(best["score"], abs=1e-5)
     assert [rows[2][column] for column in added] == ["", "", "", "[]", "[]"]
+
+
+def test_the_closing_line_of_a_large_file_names_distill(flags, monkeypatch, capsys):
+    for rows, is_named in ((6, False), (5, True)):
+        monkeypatch.setattr("hf_hierzs.cli.classify.LARGE_FILE", rows)
+        assert main(["classify", "in.csv", "--output", "out.csv", *flags]) == 0
+        assert ("hierzs distill" in capsys.readouterr().err.splitlines()[-1]) == is_named
+
+
+def test_a_crosswalk_leads_a_column_of_another_taxonomy_to_ours(flags, tmp_path, shops):
+    matches = "E,Out > Eat,Pizza,1,x\nE,Out > Eat,Sushi,2,x\nR,In > Read,Books,1,\n"
+    (tmp_path / "crosswalk.csv").write_text("source_id,source_path,target_id,rank,keep\n" + matches)
+    (tmp_path / "feed.csv").write_text("text,aisle\nwine,Eat\nwine,In > Read\nwine,R\nwine,read\n")
+    more = "--rename crosswalk.csv --within-column aisle --return-all-scores --output out.jsonl"
+    assert main(["classify", "feed.csv", *flags, *more.split()]) == 0
+    leaves = [set(row["all_scores"]) - {"Food", "Restaurants"} for row in read_table("out.jsonl")]
+    assert leaves == [{"Pizza", "Sushi"}, {"Books"}, {"Books"}, {"Books"}]
+    rename = read_correspondence("crosswalk.csv", new=shops)
+    with pytest.warns(UserWarning, match="split"):
+        gold = read_examples("feed.csv", shops, label_column="aisle", rename=rename)
+    assert gold.labels == [["Books"]] * 3
+
+
+def test_a_fitted_model_takes_a_crosswalk_for_the_column_alone(flags, tmp_path, tiny_embedding, capsys):
+    (tmp_path / "gold.csv").write_text("text,label\nwine,Wineries\nbread,Bakeries\n")
+    assert main(["fit", "--train", "gold.csv", *flags[:2], "--model", tiny_embedding, "--output", "model"]) == 0
+    (tmp_path / "crosswalk.csv").write_text("source_id,target_id,rank,keep\nRead,Books,1,\nGifts,Arts,1,no\n")
+    (tmp_path / "feed.csv").write_text("text,aisle\ncake,Read\nwine,Gifts\n")
+    more = "--model model --rename crosswalk.csv --within-column aisle --threshold 0 --depth leaf --output out.csv"
+    assert main(["classify", "feed.csv", *more.split()]) == 0
+    assert [row["predicted_id"] for row in read_table("out.csv")] == ["Books", "Wineries"]
+    assert "leads nowhere from 'Gifts'" in capsys.readouterr().err
 
 
 def test_a_text_gets_readable_paths(flags, classify, capsys):
@@ -79,25 +112,28 @@ def test_csv_goes_to_standard_output_as_csv(flags, capsys):
         (["in.csv", "--text-column", "body"], "no column 'body'"),
         (["in.csv", "--taxonomy", "cycle.json"], "cycle"),
         (["in.csv", "--output", "out.doc"], "which format"),
-        (["in.csv", "--output", "in.csv"], "is the input"),
-        (["in.csv", "--output", "shops.json"], "is the taxonomy"),
+        (["in.csv", "--output", "in.csv"], "one of the inputs"),
+        (["in.csv", "--output", "shops.json"], "one of the inputs"),
         (["in.csv", "--output", "in.csv/out.csv"], "is not a folder"),
         (["in.csv", "--resume"], "--resume needs --output"),
+        (["in.csv", "--key", "id"], "need --previous"),
+        (["in.csv", "--previous", "in.csv"], "lacks predicted_id"),
         (["in.csv", "--threshold", "7"], "a number from 0 to 1, not 7"),
         (["in.csv", "--device", "abacus"], "'abacus' cannot be used here"),
         (["in.csv", "--model", "./absent"], "no model folder ./absent"),
         (["in.csv", "--model", "models/new/absent"], "no model folder models/new/absent"),
         (["in.csv", "--reranker", "."], "has no config.json"),
         (["in.csv", "--device", "meta"], "'meta' cannot be used here"),
-        (["in.csv", "--rename", "cycle.json"], "must hold one object"),
+        (["in.csv", "--rename", "cycle.json"], "Cannot tell which columns"),
         (["--text", "a\x1b", "--output", "out.xlsx"], "control character"),
     ],
 )
 def test_mistakes_are_one_line_and_come_before_the_model(flags, tmp_path, monkeypatch, capsys, arguments, message):
-    monkeypatch.setattr(transformers, "pipeline", lambda *_, **__: pytest.fail("the model was loaded"))
+    monkeypatch.setattr(Classifier, "load", lambda *_, **__: pytest.fail("the model was loaded"))
     cycle = [{"id": "a", "name": "A", "parents": ["b"]}, {"id": "b", "name": "B", "parents": ["a"]}]
     (tmp_path / "cycle.json").write_text(json.dumps(cycle))
-    assert main(["classify", *flags, *arguments]) == 2
+    taxonomy = [] if "--taxonomy" in arguments else ["--taxonomy", "shops.json"]
+    assert main(["classify", *taxonomy, *arguments]) == 2
     out, err = capsys.readouterr()
     assert out == "" and message in err and len(err.splitlines()) == 1
     assert sorted(os.listdir()) == ["cycle.json", "in.csv", "shops.json"]
@@ -106,11 +142,11 @@ def test_mistakes_are_one_line_and_come_before_the_model(flags, tmp_path, monkey
 def test_only_the_given_flags_reach_the_pipeline(flags, tmp_path, monkeypatch, shops):
     calls = []
 
-    def record(task, **given):
+    def record(**given):
         calls.append(given)
         raise ValueError("enough")
 
-    monkeypatch.setattr(transformers, "pipeline", record)
+    monkeypatch.setattr(Classifier, "load", record)
     (tmp_path / "renames.csv").write_text("Old label;New label\nPizza;Pizzerias, Italian\n")
     more = "--no-multi-label --rollback-thresholds 0.1,0.2 0.3 --within Food --device 0 --rename renames.csv"
     for arguments in ([], more.split()):
@@ -122,14 +158,14 @@ def test_only_the_given_flags_reach_the_pipeline(flags, tmp_path, monkeypatch, s
         "rollback_thresholds": [0.1, 0.2, 0.3],
         "within": ["Food"],
         "device": 0,
-        "rename": {"Pizza": "Pizzerias, Italian"},
+        "rename": "renames.csv",
     }
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 def test_a_killed_job_resumes_on_two_processes_with_one_ordered_output(flags, tmp_path, classify):
-    texts = [f"{TEXTS[i % 5]} {i}" for i in range(1500)]
+    texts = [f"{TEXTS[i % 5]} wine {i}" for i in range(1500)]
     (tmp_path / "in.txt").write_text("\n".join(texts))
     command = ["-m", "hf_hierzs", "classify", "in.txt", "--output", "out.parquet", "--device", "cpu", *flags]
     env = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}

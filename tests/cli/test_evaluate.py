@@ -6,7 +6,9 @@ import datasets
 import pytest
 from hub_server import loopback_hub
 
+from hf_hierzs.classifier import Classifier
 from hf_hierzs.cli.main import main
+from hf_hierzs.store.saved_settings import UNREACHABLE_THRESHOLD
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +41,17 @@ def test_a_model_scores_the_same_as_its_saved_output(capsys, tiny_nli, output):
     direct = metrics(capsys, *data, *model)
     assert direct["example_recall"] > 0
     assert direct == metrics(capsys, *data, "--predictions", output)
+
+
+def test_a_model_that_missed_its_target_is_scored_by_its_best_answers(capsys, tiny_nli, shops):
+    plain = Classifier.load(tiny_nli, taxonomy=shops, depth="leaf")
+    expected = plain.evaluate("gold.csv")
+    assert expected["coverage"] > 0
+    silent = plain.with_settings(threshold=UNREACHABLE_THRESHOLD, target_precision=0.99)
+    silent.save_pretrained("model")
+    with pytest.warns(UserWarning, match="labels no text unattended"):
+        assert silent.evaluate("gold.csv") == expected | {"coverage": 0}
+    assert metrics(capsys, "gold.csv", "--model", "model") == expected | {"coverage": 0}
 
 
 @pytest.mark.parametrize("columns", ["--text-column subject", "--text-column text --text-column subject"])
@@ -90,7 +103,7 @@ def test_a_hub_id_brings_its_taxonomy(tmp_path):
         ("gold.csv --taxonomy shops.json --predictions gold.csv", "no column 'predicted_labels'"),
         ("gold.csv --taxonomy shops.json --predictions out.csv --threshold 0.5", "--threshold has no effect"),
         ("gold.csv --taxonomy shops.json --split train --model absent", "--split is for a dataset"),
-        ("out.csv --taxonomy shops.json --model absent", "holds the gold labels"),
+        ("out.csv --taxonomy shops.json", "holds the gold labels"),
         ("missing.csv --model absent", "There is no file missing.csv"),
     ],
 )

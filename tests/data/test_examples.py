@@ -168,12 +168,18 @@ def test_unseen_files(save, name, content):
 def test_predictions_are_read_as_given_and_checked_against_the_data(save):
     rows = [{"text": "a", "predicted_labels": ["3237"]}, {"text": "b", "predicted_labels": []}]
     path = save("\n".join(map(json.dumps, rows)), "out.jsonl")
-    assert read_predictions(path, STORE) == [["3237"], []]
-    assert read_predictions(path, STORE, Examples(["b"], skipped=(0,))) == [[]]
+    assert read_predictions(path, STORE, Examples(["a", "b"])) == ([["3237"], []], None, None)
+    assert read_predictions(path, STORE, Examples(["b"], skipped=(0,))).labels == [[]]
     with pytest.raises(ValueError, match="has 2 rows and the data has 1"):
         read_predictions(path, STORE, Examples(["a"]))
     with pytest.raises(ValueError, match="in the same order"):
         read_predictions(path, STORE, Examples(["b", "a"]))
+
+
+def test_predictions_are_checked_in_the_columns_of_a_models_fields(save):
+    path = save("name,brand,description,label,predicted_id\nMug,Acme,Holds a pint of tea,Refund,3237\n")
+    examples = read_examples(path, STORE, fields=("name", "brand"))
+    assert read_predictions(path, STORE, examples).labels == [["1", "3237"]]
 
 
 DOTTED = Taxonomy([Label("1", "Billing"), Label("1.1", "Refund", ("1",)), Label("1.10", "VAT", ("1",))])

@@ -10,6 +10,7 @@ from hf_hierzs.cli.main import main
 from hf_hierzs.data.builders import BUILDERS
 from hf_hierzs.data.bundle import dataset_taxonomy, dataset_unseen, is_dataset, load_split, split_names
 from hf_hierzs.data.card import dataset_card
+from hf_hierzs.data.examples import read_examples
 from hf_hierzs.data.prepare import prepare_dataset
 
 HUB_CARDS = Path(__file__).parents[2] / "hub_cards"
@@ -47,6 +48,18 @@ def test_a_folder_of_tables_keeps_its_splits(build, shops, tmp_path):
     assert dataset_unseen(tmp_path / "out") == ["Sushi"]
 
 
+def test_several_text_columns_stay_apart_as_fields(shops, tmp_path):
+    source = tmp_path / "mine"
+    source.mkdir()
+    (source / "train.csv").write_text("Title,Body,label\nA novel,Long,Books\n")
+    (source / "test.csv").write_text("body,title,label\nShort,,Books\n")
+    folder = prepare_dataset("table", tmp_path / "out", source, taxonomy=shops, text_columns=["title", "body"])
+    assert load_split(folder, "train")["text"] == [{"title": "A novel", "body": "Long"}]
+    for fields in ((), ("title", "body")):
+        (text,) = read_examples(folder, shops, split="test", fields=fields).texts
+        assert text.fields == {"title": "", "body": "Short"}
+
+
 def test_a_rebuild_serves_the_new_rows_and_keeps_the_users_files(build, table, shops, tmp_path):
     build("table", table, taxonomy=shops, unseen=["Pizza"])
     (tmp_path / "out/notes.txt").write_text("mine")
@@ -59,6 +72,14 @@ def test_a_rebuild_serves_the_new_rows_and_keeps_the_users_files(build, table, s
         load_split(tmp_path / "out", "test")
 
 
+def test_a_card_that_a_person_edited_is_set_aside(build, table, shops, tmp_path):
+    build("table", table, taxonomy=shops)
+    (tmp_path / "out/README.md").write_text("Mine")
+    with pytest.warns(UserWarning, match="set aside"):
+        build("table", table, taxonomy=shops)
+    assert (tmp_path / "out.old-1/README.md").read_text() == "Mine"
+
+
 def test_a_failed_build_leaves_the_old_one_whole(build, table, shops, tmp_path):
     build("table", table, taxonomy=shops)
     before = contents(tmp_path)
@@ -69,8 +90,6 @@ def test_a_failed_build_leaves_the_old_one_whole(build, table, shops, tmp_path):
 
 def test_mistakes_are_refused_before_the_build(table, shops, tmp_path):
     out = tmp_path / "out"
-    with pytest.raises(FileExistsError, match="not an earlier build"):
-        prepare_dataset("table", tmp_path, table, taxonomy=shops)
     with pytest.raises(ValueError, match=r"no dataset called 'reuters'\. Choose from reuters21578"):
         prepare_dataset("reuters", out, table)
     with pytest.raises(ValueError, match=r"cannot be downloaded.*--source"):
@@ -172,7 +191,11 @@ for options in ({"push_to_hub": "me/open"}, {"push_to_hub": "me/new", "private":
         prepare_dataset("yelp", "reviews", "yelp", taxonomy="shops.json", **options)
 prepare_dataset("yelp", "reviews", "yelp", taxonomy="shops.json", push_to_hub="me/yelp")
 assert main([*push, "me/open"]) == 2
+huggingface_hub.create_repo("me/published", repo_type="dataset", private=False)
+card = dict(path_in_repo="README.md", repo_id="me/published", repo_type="dataset")
+huggingface_hub.upload_file(path_or_fileobj=b"Our own words", **card)
 assert main([*push, "me/published", "--public"]) == 0
+assert len(load_split("me/published", "train")) == 1
 """
 
 
@@ -185,6 +208,7 @@ def test_datasets_and_the_metric_survive_the_hub(table, yelp, shops, tmp_path):
         subprocess.run(command, env=hub.env, cwd=tmp_path, check=True, timeout=600)
     private = {name: repo.private for (kind, name), repo in hub.repos.items() if kind == "dataset" and repo.files}
     assert private == {"me/shops": True, "me/yelp": True, "me/published": False}
+    assert hub.files("me/published", "dataset")["README.md"].endswith(b"Our own words")
     assert {Path(path): content for path, content in hub.files("me/shops", "dataset").items()} == contents(
         tmp_path / "out"
     )

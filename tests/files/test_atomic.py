@@ -1,4 +1,4 @@
-from pathlib import Path
+import errno
 
 import pytest
 
@@ -6,53 +6,11 @@ from hf_hierzs.files import atomic
 from hf_hierzs.files.extras import require
 
 
-@pytest.fixture
-def model(tmp_path):
-    (tmp_path / "model").mkdir()
-    (tmp_path / "model" / "old").write_text("old")
-    return tmp_path / "model"
-
-
-def contents(folder):
-    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*"))
-
-
-@pytest.mark.parametrize("can_exchange", [True, False])
-def test_a_folder_is_replaced_whole(model, monkeypatch, can_exchange):
-    if not can_exchange:
-        monkeypatch.setattr(atomic, "_exchange", lambda *_: False)
-    with atomic.replacing_folder(model) as folder:
-        (folder / "new").write_text("new")
-        assert contents(model) == ["old"]
-    assert contents(model.parent) == ["model", "model/new"]
-
-
-def test_an_interrupted_save_leaves_the_old_folder(model):
-    with pytest.raises(KeyboardInterrupt), atomic.replacing_folder(model) as folder:
-        (folder / "new").write_text("half")
-        raise KeyboardInterrupt
-    assert contents(model.parent) == ["model", "model/old"]
-
-
-def test_an_interruption_between_the_two_renames_restores_the_old_folder(model, monkeypatch):
-    rename = Path.rename
-
-    def interrupted(self, target):
-        if self.parent.name.startswith(".tmp-"):
-            raise KeyboardInterrupt
-        return rename(self, target)
-
-    monkeypatch.setattr(atomic, "_exchange", lambda *_: False)
-    monkeypatch.setattr(Path, "rename", interrupted)
-    with pytest.raises(KeyboardInterrupt), atomic.replacing_folder(model):
-        pass
-    assert contents(model.parent) == ["model", "model/old"]
-
-
-def test_the_working_directory_is_never_replaced(model, monkeypatch):
-    monkeypatch.chdir(model)
-    with pytest.raises(ValueError, match="working directory"), atomic.replacing_folder("."):
-        pass
+def test_a_full_disk_is_reported_with_the_name_of_the_file(tmp_path):
+    (tmp_path / "out.csv").write_text("old")
+    with pytest.raises(OSError, match=r"write .*out\.csv: No space left"), atomic.replacing(tmp_path / "out.csv"):
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
 def test_a_replaced_file_keeps_its_mode_and_its_link(tmp_path):

@@ -60,6 +60,7 @@ def workbook(path, **sheets):
         ("semicolons.csv", as_csv(ROWS, delimiter=";")),
         ("sep.csv", "sep=|\n" + as_csv(ROWS, delimiter="|")),
         ("title.csv", "Tickets, March\n\n" + as_csv(ROWS, delimiter=";")),
+        ("two-cells.csv", "Tickets, March, all\n" + as_csv(ROWS)),
         ("padded.csv", "Tickets,,\nName:,Ann,\n,,\n" + as_csv(ROWS) + ",,\n\n"),
         ("no-suffix", as_csv(ROWS)),
         ("a.jsonl", "".join(json.dumps(row) + "\r\n\r\n" for row in ROWS)),
@@ -175,7 +176,7 @@ def test_bad_json_lines_keep_their_place(save):
         ("a.xls", b"\xd0\xcf\x11\xe0" + bytes(99), "Save it as .xlsx"),
         ("a.xlsx", b"PK\x03\x04 cut short", "cannot be read as an xlsx"),
         ("a.parquet", b"PAR1 cut short", "damaged or unfinished Parquet"),
-        ("a.csv.gz", gzip.compress(b"text\n" + b"abc\n" * 99)[:-12], "damaged or unfinished gzip"),
+        ("a.csv.gz", gzip.compress(b"text\n" + b"abc\n" * 99, mtime=0)[:-12], "damaged or unfinished gzip"),
         ("a.json", b'[\n{"text": "a"},\n{"text"]', "line 3: this is not JSON"),
         ("a.json", b'{"train": [{"text": "a"}], "test": [{"text": "b"}]}', "several lists"),
     ],
@@ -323,3 +324,8 @@ def test_a_table_in_a_text_file_is_found_under_any_header_or_pointed_out(save):
 
 def test_a_text_may_start_as_parquet_does(save):
     assert list(read_table(save("PAR1 is a receptor\n", "a.txt"))) == [{"text": "PAR1 is a receptor"}]
+
+
+def test_a_row_of_familiar_words_is_not_taken_for_the_header(save):
+    assert len(list(read_table(save("Betreff,Category\nReview,Comment\nHallo,Frage\n")))) == 2
+    assert [row["text"] for row in read_table(save("text\nQuestion, comment\nBye\n"))] == ["Question, comment", "Bye"]

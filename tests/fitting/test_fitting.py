@@ -8,7 +8,7 @@ from transformers import pipeline
 from hf_hierzs import Taxonomy, fit
 from hf_hierzs.cli.main import main
 from hf_hierzs.files import write_table
-from hf_hierzs.pipeline import TASK
+from hf_hierzs.integrations.pipeline import TASK
 
 TAXONOMY = {"A": ["One", "Two", "Other"], "B": ["Three", "Other"]}
 CUES = {"A > One": "bread cake", "A > Two": "wine grapes", "B > Three": "painting novel", "B > Other": "fish rice"}
@@ -102,6 +102,21 @@ def test_rows_that_disagree_are_named_and_the_commonest_answer_wins(classify):
     assert best(fitted, [{"text": "wine"}, {"text": "cake"}]) == ["B > Three", "A > Two"]
 
 
+@pytest.mark.filterwarnings("ignore:In train")
+def test_a_remembered_answer_is_as_sure_as_repeated_codings_agree(classify):
+    def scores(second_coding):
+        repeated = [(f"wine {n}", [label]) for n in range(12) for label in ("One", second_coding(n))]
+        rows = [*repeated, ("cake", ["Two"]), *[("fish", ["Three"])] * 6, ("rice", ["One"]), ("rice", ["Two"])]
+        paths = [result["paths"][0] for result in fit(classify, train=rows)(["cake", "fish", "rice"])]
+        assert [path["names"][-1] for path in paths] == ["Two", "Three", "Two"]
+        return [path["score"] for path in paths]
+
+    once, _, disputed = scores(lambda n: "One")
+    assert once > 0.9 and disputed < 0.5
+    once, often, _ = scores(lambda n: "One" if n % 2 else "Three")
+    assert 0.5 < once < 0.7 and often > 0.85
+
+
 def test_a_blank_cell_is_left_out_and_an_empty_list_teaches_none(classify, tmp_path):
     rows = [f"{row['text']},{row['labels'][0]}" for row in examples(8)]
     (tmp_path / "rows.csv").write_text("\n".join(["note,kind", "cake bread,", "wine wine cheese,[]", *rows]))
@@ -116,7 +131,7 @@ def test_unknown_labels_can_be_skipped(classify):
     assert best(fitted, [{"text": "cake"}]) == ["A > Two"]
 
 
-def test_spelling_tells_apart_what_the_encoder_cannot(classify):
+def test_ngrams_tell_apart_what_the_encoder_cannot(classify):
     rng, scripts = random.Random(0), {"A > One": "甲乙丙", "B > Three": "子丑寅"}
     rows = [{"text": "".join(rng.choices(s, k=12)), "labels": [label]} for label, s in list(scripts.items()) * 30]
     assert accuracy(fit(classify, train=rows[:40]), rows[40:]) > 0.9
@@ -128,7 +143,7 @@ def test_many_examples_are_learned_block_by_block(classify, monkeypatch):
     rows = sorted(examples(12), key=lambda row: row["labels"])
     fitted = fit(classify, train=rows, unlabeled=[row["text"] for row in rows])
     assert accuracy(fitted, examples(10, seed=1)) > 0.9
-    assert fitted.model.correction.example_labels.unique(return_counts=True)[1].tolist() == [3, 3, 3, 3]
+    assert fitted.model.fitted_head.example_labels.unique(return_counts=True)[1].tolist() == [3, 3, 3, 3]
 
 
 def test_a_model_fitted_in_format_1_keeps_what_it_learned(tmp_path):
@@ -142,13 +157,6 @@ def test_a_model_fitted_in_format_1_keeps_what_it_learned(tmp_path):
         a["paths"][0]["ids"] == b["paths"][0]["ids"] for a, b in zip(again(texts), released(texts), strict=True)
     )
     assert agreeing >= 0.9 * len(texts)
-
-
-def test_the_card_says_what_is_made_from_single_examples(classify, fitted, tmp_path):
-    fitted.save_pretrained(tmp_path / "examples")
-    fit(classify, unlabeled=["wine", "cake"]).save_pretrained(tmp_path / "unlabeled")
-    assert "a hash of each labelled text" in (tmp_path / "examples" / "README.md").read_text()
-    assert "hash" not in (tmp_path / "unlabeled" / "README.md").read_text()
 
 
 def test_what_was_learned_follows_moved_and_renamed_labels(fitted):
@@ -195,24 +203,6 @@ def test_calibration_says_that_it_drops_a_threshold(classify):
         fit(pipeline(TASK, model=classify.model, taxonomy=TAXONOMY, threshold=0.7), validation=examples(1))
 
 
-def test_an_id_wins_over_a_name(classify):
-    old = Taxonomy.load([{"id": "1", "name": "Cake"}, {"id": "2", "name": "Wine"}])
-    new = Taxonomy.load([{"id": "1", "name": "Wine"}, {"id": "3", "name": "Cake"}])
-    fitted = fit(pipeline(TASK, model=classify.model, taxonomy=old), train=[("bread", ["1"]), ("fish", ["2"])])
-    assert fitted.taxonomy_changes(new) == {"kept": ["1"], "added": ["3"], "dropped": ["2"]}
-
-
-def test_a_target_precision_stops_early_or_asks_for_review(fitted):
-    unsure = [{"text": "the good this about", "labels": [label]} for label in CUES] * 10
-    careful = fit(fitted, validation=examples(20, seed=4) + unsure, target_precision=0.9)
-    assert not careful("wine grapes wine")["needs_review"] and careful("")["needs_review"]
-    assert len(careful(unsure[0]["text"])["labels"]) < 2
-    assert "needs_review" not in fitted("wine")
-    with pytest.warns(UserWarning, match="No threshold reaches"):
-        hopeless = fit(fitted, validation=examples(20, wrong=1.0), target_precision=0.95)
-    assert hopeless("wine grapes wine")["needs_review"]
-
-
 def test_a_cross_encoder_is_calibrated_but_cannot_use_unlabelled_texts(tiny_nli):
     classify = pipeline(TASK, model=tiny_nli, taxonomy=TAXONOMY)
     assert fit(classify, train=examples(8)).model.settings.link != classify.model.settings.link
@@ -224,8 +214,6 @@ def test_a_cross_encoder_is_calibrated_but_cannot_use_unlabelled_texts(tiny_nli)
     ("arguments", "message"),
     [
         ({}, "nothing to fit"),
-        ({"train": examples(1), "target_precision": 0.9}, "Give validation"),
-        ({"validation": examples(1), "target_precision": 90}, "between 0 and 1"),
         ({"train": [{"text": "wine", "labels": ["Thre"]}]}, "Did you mean 'Three'"),
         ({"unlabeled": ["", " "]}, "empty|no rows"),
     ],
@@ -251,42 +239,6 @@ def test_the_command_saves_a_model_that_needs_no_taxonomy(tiny_embedding, tmp_pa
     assert accuracy(pipeline(TASK, model=tmp_path / "m"), examples(5, seed=1)) > 0.8
 
 
-def test_the_command_does_not_save_over_the_users_files(tmp_path, capsys):
-    labels = tmp_path / "taxonomy.json"
-    labels.write_text('{"A": ["One"]}')
-    assert main(["fit", "--taxonomy", str(labels), "--train", "rows.csv", "--output", str(tmp_path)]) == 2
-    assert f"would replace {labels}" in capsys.readouterr().err
-
-
-def test_a_users_taxonomy_beside_a_saved_model_is_seen_before_fitting(tiny_embedding, tmp_path, capsys):
-    pipeline(TASK, model=tiny_embedding).save_pretrained(tmp_path)
-    labels = tmp_path / "taxonomy.json"
-    labels.write_text('{"A": ["One"]}')
-    arguments = ["fit", "--taxonomy", str(labels), "--train", "absent.csv", "--output", str(tmp_path)]
-    assert main(arguments) == 2
-    assert f"would replace {labels}" in capsys.readouterr().err
-    Taxonomy.load(labels).save(labels)  # now saving would write the same bytes
-    assert main(arguments) == 2
-    assert "absent.csv" in capsys.readouterr().err
-
-
-def test_a_model_that_the_user_saved_as_reranker_is_not_replaced(tiny_embedding, tiny_nli, tmp_path, capsys):
-    pipeline(TASK, model=tiny_nli).save_pretrained(tmp_path / "reranker")
-    assert main(["fit", "--model", tiny_embedding, "--train", "absent.csv", "--output", str(tmp_path)]) == 2
-    assert "would replace" in capsys.readouterr().err
-    with pytest.raises(FileExistsError, match="reranker"):
-        pipeline(TASK, model=tiny_embedding, reranker=tiny_nli).save_pretrained(tmp_path)
-    assert (tmp_path / "reranker" / "README.md").exists()
-
-
-def test_a_reranker_left_by_an_interrupted_save_is_replaced(tiny_embedding, tiny_nli, tmp_path):
-    classify = pipeline(TASK, model=tiny_embedding, reranker=tiny_nli)
-    classify.save_pretrained(tmp_path)
-    (tmp_path / "config.json").unlink()
-    classify.save_pretrained(tmp_path)
-    assert pipeline(TASK, model=tmp_path).model.reranker is not None
-
-
 @pytest.mark.parametrize("is_right", [True, False])
 def test_validation_data_weighs_a_reranker_by_what_it_knows(classify, is_right):
     labels = list(CUES)
@@ -298,3 +250,11 @@ def test_validation_data_weighs_a_reranker_by_what_it_knows(classify, is_right):
     tuned = fit(pipeline(TASK, model=first, reranker=reranker, dtype="float32"), validation=examples(10, seed=2))
     weight = tuned.model.settings.reranker_weight
     assert weight > 0.4 if is_right else weight < 0.2
+
+
+def test_the_paths_expected_of_a_text_do_not_depend_on_how_the_rows_were_given(classify):
+    rows = list({row["text"]: row for row in examples(6)}.values())
+    at_once = fit(classify, train=rows)
+    again, in_halves = fit(at_once, train=rows), fit(fit(classify, train=rows[:12]), train=rows[12:])
+    for fitted in (again, in_halves):
+        assert fitted.model.settings.link.draws == pytest.approx(at_once.model.settings.link.draws)

@@ -4,9 +4,9 @@ import pytest
 from transformers import pipeline
 
 from hf_hierzs import fit, pick
-from hf_hierzs.fitting import Pile, picking
-from hf_hierzs.models.encoders.token_encoder import TokenEncoder
-from hf_hierzs.pipeline import TASK
+from hf_hierzs.encoders.token_encoder import TokenEncoder
+from hf_hierzs.fitting import picking
+from hf_hierzs.integrations.pipeline import TASK
 
 WORDS = ["bread", "cake", "wine", "grapes", "fish", "rice", "painting", "novel"]
 TEXTS = [f"{first} and {second}" for first in WORDS for second in WORDS]
@@ -48,7 +48,7 @@ def test_blanks_duplicates_and_labelled_texts_are_never_picked(model, request, s
     classify = pipeline(TASK, model=request.getfixturevalue(model), taxonomy=shops)
     texts = ["wine", "", "Wine ", None, "bread  cake", "bread cake", float("nan"), "novel", "fish"]
     assert sorted(pick(classify, texts, 25)) == [0, 4, 7, 8]
-    assert sorted(pick(classify, texts, 25, labeled=["NOVEL", "not in the pile"])) == [0, 4, 8]
+    assert sorted(pick(classify, texts, 25, labeled=["NOVEL", "not among them"])) == [0, 4, 8]
     assert len(pick(classify, ["<p>good wine</p>", "<div>good wine</div>"], 2, labeled=["bread"])) == 1
     assert pick(classify, ["", None], 3) == pick(classify, [], 3) == []
 
@@ -68,18 +68,16 @@ def test_more_can_be_picked_than_one_sample_gives(classify, monkeypatch):
     assert len(set(pick(classify, TEXTS, 50))) == 50
 
 
-def test_a_pile_encodes_no_text_twice_and_changes_no_score(classify, monkeypatch):
-    pile, train = Pile(TEXTS), [(TEXTS[0], "Bakeries"), (TEXTS[18], "Wineries")]
-    first = pile.pick(classify, 4)
-    fit(pile.remembering(classify), train=train)
-    expected = fit(classify, train=train)(TEXTS[:3], return_all_scores=True)
+def test_rounds_with_kept_vectors_encode_no_text_twice(classify, monkeypatch):
+    classifier, train = classify.classifier.keeping_vectors({}), [(TEXTS[0], "Bakeries"), (TEXTS[18], "Wineries")]
+    first = pick(classifier, TEXTS, 4)
+    assert first == pick(classify, TEXTS, 4)
+    fit(classifier, train=train)
 
     monkeypatch.setattr(TokenEncoder, "run", lambda *_: pytest.fail("Something was encoded again."))
-    fitted = fit(pile.remembering(classify), train=train)
-    second = pile.pick(fitted, 4, labeled=[TEXTS[i] for i in first[:2]], skipped=[TEXTS[i] for i in first[2:]])
-    assert len(set(first + second)) == 8
-    for result, other in zip(pile.remembering(fitted)(TEXTS[:3], return_all_scores=True), expected, strict=True):
-        assert result["all_scores"] == pytest.approx(other["all_scores"], abs=1e-3)
+    labeled, skipped = [TEXTS[i] for i in first[:2]], [TEXTS[i] for i in first[2:]]
+    second = pick(fit(classifier, train=train), TEXTS, 60, labeled=labeled, skipped=skipped)
+    assert sorted(first + second) == list(range(64))
 
 
 def test_mistakes_are_named(classify, tiny_embedding):

@@ -5,7 +5,7 @@ from transformers import pipeline
 from hf_hierzs import fit
 from hf_hierzs.cli.main import main
 from hf_hierzs.files import read_table, write_table
-from hf_hierzs.pipeline import TASK
+from hf_hierzs.integrations.pipeline import TASK
 
 FILLERS = ["", "the", "a", "good", "this", "about", "this is", "the good", "a good", "about the", "example"]
 PILE = [f"{filler} {cue} {cue}".strip() for cue in CUES for filler in FILLERS]
@@ -42,7 +42,7 @@ def test_a_student_learns_within_the_budget_and_its_answers_can_teach_again(clas
     assert len(teacher.asked) == len(set(teacher.asked) - {known}) == 30
     assert accuracy(student) > 0.9 * len(PILE) > 1.5 * accuracy(classify)
     assert "| model-labelled rows | 30 |" in card_of(student, tmp_path / "student")
-    assert "encoded" not in student._arguments
+    assert student.classifier.runtime.encoded is None
 
     rows = [row.values for row in read_table(file).rows()]
     assert [(row["text"], row["model_labeled"]) for row in rows] == [(text, "Teacher") for text in teacher.asked]
@@ -81,7 +81,7 @@ def test_mistakes_are_refused_before_the_teacher_is_paid(classify, tmp_path):
         ({"teacher": None}, "Give teacher as well"),
         ({"teacher": "model-name"}, "teacher must be an LLM"),
         ({"unlabeled": None, "train": mine}, "Give unlabeled as well"),
-        ({"save_answers": mine}, "would overwrite"),
+        ({"save_answers": mine, "train": mine}, "would overwrite"),
         ({"save_answers": tmp_path / "answers.docx"}, "Cannot tell which format"),
         ({"validation": [("wine", "Tacos")]}, "not in the taxonomy"),
     ]:

@@ -11,8 +11,8 @@ from llm_server import completion, failure, good_answers, good_reply, loopback_l
 from transformers import pipeline
 
 from hf_hierzs import LLM, Taxonomy
+from hf_hierzs.integrations.pipeline import TASK
 from hf_hierzs.llm import connection
-from hf_hierzs.pipeline import TASK
 
 TEXTS = ["good bread", "a novel", "fish and rice"]
 RIGHT = ["Bakeries", "Books", "Sushi"]
@@ -42,8 +42,9 @@ def in_prose(request):
 FAULTS = {
     "429": (failure(429, "Slow down"), "answered 429: .*Slow down"),
     "503": (failure(503, "Server busy"), "answered 503"),
+    "gateway": ((502, "<html>schema.org: the request took too long</html>", {"retry-after-ms": 1}), "answered 502"),
     "refusal": (completion(None, refusal="I cannot."), "refused"),
-    "filter": (failure(400, "content_filter"), "content filter"),
+    "filter": (failure(400, "content_filter"), "content_filter"),
     "prose": (completion("I am sorry, but I cannot help."), "no answer in the JSON form"),
     "cut off": (completion('{"answers": [{"id": 1, "labels": ["Food', "length"), "cut off"),
     "invented": (completion([{"id": 1, "labels": ["Food > Tacos"]}]), "'Food > Tacos', which is not one of the labels"),
@@ -83,7 +84,7 @@ def test_a_server_that_keeps_failing_is_left_alone_for_a_while(classify, server,
         chosen(classify, llm, texts)
     assert len(server.requests) == 3
     server.reply = good_reply
-    monkeypatch.setattr("hf_hierzs.llm.client.PAUSE_SECONDS", 0)
+    monkeypatch.setattr("hf_hierzs.llm.connection.PAUSE_SECONDS", 0)
     assert chosen(classify, llm, texts) == ["Bakeries"] * 20
 
 
@@ -106,6 +107,7 @@ def test_only_the_items_without_a_valid_answer_are_asked_again(classify, server,
     [
         (failure(401, f"Wrong key {KEY}"), r"401.*\[key\].*HIERZS_LLM_API_KEY"),
         (failure(404, "No such model"), "404.*the model name 'big'"),
+        (failure(400, "API key not valid"), "400.*API key not valid.*Check the account"),
         (failure(429, "insufficient_quota"), "429.*Check the account"),
         (failure(400, "The maximum context length is 64 tokens"), "too small even for a short prompt"),
     ],
@@ -123,6 +125,150 @@ def test_a_parameter_that_the_server_rejects_is_left_out(name, classify, server,
     assert chosen(classify, connect(batch_size=1, concurrency=1, parameters={"seed": 3})) == RIGHT
     assert len(server.requests) == 4
     assert server.requests[-1].body.keys() == {"model", "messages", "response_format", "temperature", "seed"} - {name}
+
+
+def test_a_rate_limit_sets_the_pace_and_costs_no_answer(classify, server, connect):
+    """The allowance is one request every 10 ms, and a refusal says truly when the next may come."""
+    free_at, refused = [0.0], []
+
+    def reply(request):
+        with server.lock:
+            if (wait := free_at[0] - time.monotonic()) > 0:
+                refused.append(request)
+                return failure(429, "Rate limit reached on tokens per min", **{"retry-after-ms": int(1000 * wait)})
+            free_at[0] = time.monotonic() + 0.01
+        return good_reply(request)
+
+    server.reply = reply
+    assert (
+        chosen(classify, connect(batch_size=1, max_retries=1), [f"bread {i}" for i in range(50)]) == ["Bakeries"] * 50
+    )
+    assert refused
+
+
+def test_a_limit_that_lifts_tomorrow_is_not_waited_for(classify, server, connect):
+    server.reply = failure(429, "Requests per day", **{"retry-after-ms": 86_400_000})
+    with pytest.warns(UserWarning, match="3 of 3 unanswered.*per day"):
+        chosen(classify, connect())
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("status", [413, 429])
+def test_a_request_that_is_too_large_for_the_rate_limit_gets_smaller(status, classify, server, connect):
+    too_large = failure(status, "Request too large for big on tokens per min (TPM): Limit 2000, Requested 5000.")
+    server.reply = lambda request: too_large if len(json.dumps(request.body)) > 8000 else good_reply(request)
+    with pytest.warns(UserWarning, match="prompts were too long"):
+        assert chosen(classify, connect(), [f"bread {i} " + "cake " * 400 for i in range(10)]) == ["Bakeries"] * 10
+
+
+@pytest.mark.parametrize(
+    ("status", "error"),
+    [
+        (400, {"code": "invalid_prompt", "message": "Invalid prompt: we've limited access to this content."}),
+        (400, {"message": "Content Exists Risk: a novel"}),
+        (400, {"code": "json_validate_failed", "failed_generation": "the temperature is too long"}),
+        (403, {"message": "Your input was flagged", "metadata": {"flagged_input": "a novel"}}),
+        (422, {"message": "No.", "input": "a novel about the schema, and too long"}),
+    ],
+)
+def test_a_text_that_the_server_objects_to_costs_no_other_answer_and_no_parameter(
+    status, error, classify, server, connect
+):
+    objection = (status, {"error": error}, {})
+    server.reply = lambda request: objection if "novel" in str(request.user) else good_reply(request)
+    llm = connect()
+    with pytest.warns(UserWarning, match=f"1 of 3 unanswered.*answered {status}"):
+        assert chosen(classify, llm) == ["Bakeries", None, "Sushi"]
+    assert all({"response_format", "temperature"} <= request.body.keys() for request in server.requests)
+    assert llm.context_tokens == 32_000
+
+
+@pytest.mark.parametrize(
+    ("reply", "refused"),
+    [
+        (failure(400, "Bad request"), {"temperature"}),
+        (failure(422, "Bad request"), {"response_format", "temperature"}),
+        (failure(500, "failed to load model vocabulary required for format"), {"response_format"}),
+    ],
+)
+def test_a_parameter_that_is_refused_in_other_words_is_found(reply, refused, classify, server, connect):
+    server.reply = lambda request: reply if refused & request.body.keys() else good_reply(request)
+    assert chosen(classify, connect()) == RIGHT
+    assert server.requests[-1].body.keys() == {"model", "messages", "response_format", "temperature"} - refused
+
+
+@pytest.mark.parametrize(
+    ("message", "name", "most"),
+    [
+        ("Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.", "max_completion_tokens", 99_000),
+        ("max_tokens is too large: 99000. This model supports at most 4096 completion tokens.", "max_tokens", 4096),
+        ("Invalid max_tokens value, the valid range of max_tokens is [1, 8192]", "max_tokens", 8192),
+        ("The maximum context length is 8192 tokens, but you requested more (300 in the messages)", "max_tokens", 7000),
+    ],
+)
+def test_the_limit_on_a_reply_is_sent_as_the_server_takes_it(message, name, most, classify, server, connect):
+    def reply(request):
+        return good_reply(request) if request.body.get(name, most + 1) <= most else failure(400, message)
+
+    server.reply, llm = reply, connect(parameters={"max_tokens": 99_000})
+    assert chosen(classify, llm) == RIGHT
+    server.requests = []
+    assert chosen(classify, llm, ["wine"]) == ["Wineries"]
+    (request,) = server.requests
+    assert request.body[name] > most / 2
+    assert request.body.keys() == {"model", "messages", "response_format", "temperature", name}
+    assert llm.context_tokens == 32_000
+
+
+DRAFT = json.dumps({"answers": [{"id": 1, "labels": ["Books"]}]})
+FINAL = json.dumps({"answers": [{"id": 1, "labels": ["Food > Bakeries"]}]})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"Perhaps {DRAFT}. No.</think>\n{FINAL}",
+        f"[THINK]{DRAFT}[/THINK]{FINAL}",
+        [
+            {"type": "thinking", "thinking": [{"type": "text", "text": DRAFT}]},
+            {"type": "text", "text": FINAL[:9]},
+            {"type": "text", "text": FINAL[9:]},
+        ],
+    ],
+)
+def test_the_final_answer_is_read_and_no_draft(content, classify, server, connect):
+    server.reply = (200, {"choices": [{"message": {"content": content}}]}, {})
+    assert chosen(classify, connect(), ["bread"]) == ["Bakeries"]
+
+
+def test_a_label_with_a_quotation_mark_is_kept_out_of_the_schema(classify, server, connect):
+    def reply(request):
+        is_broken = '\\"' in json.dumps(request.body["response_format"])
+        return failure(500) if is_broken else completion([{"id": 1, "labels": ['27" monitors']}])
+
+    server.reply = reply
+    assert chosen(classify, connect(), ["a screen"], taxonomy=['27" monitors', "Books"]) == ['27" monitors']
+
+
+@pytest.mark.parametrize(
+    ("letter", "tokens_per_letter", "context", "kept"),
+    [("退", 0.7, 4096, 2050), ("ค", 0.3, 1500, 1500), ("退", 0.7, 4096, 4096), ("ค", 0.2, 99_000, None)],
+)
+def test_a_prompt_that_is_cut_in_silence_is_noticed_in_any_script(
+    letter, tokens_per_letter, context, kept, classify, server, connect, shops, recwarn
+):
+    def reply(request):
+        text = request.system + str(request.items)
+        tokens = int(tokens_per_letter * text.count(letter) + len(text.split()))
+        wrong = [{"id": item["id"], "labels": ["Arts"]} for item in request.items]
+        if tokens > context:
+            return completion(wrong, prompt_tokens=kept)
+        return completion(good_answers(request), prompt_tokens=tokens)
+
+    wordy = [{"id": f"x{i}", "name": f"x{i}", "parents": [], "description": letter * 70} for i in range(90)]
+    server.reply, taxonomy, llm = reply, Taxonomy.from_records(shops.to_records() + wordy), connect(batch_size=1)
+    assert chosen(classify, llm, taxonomy=taxonomy) == RIGHT
+    assert (llm.context_tokens < 32_000) == (kept is not None)
 
 
 @pytest.mark.parametrize("is_silent", [False, True])

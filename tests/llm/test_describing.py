@@ -92,3 +92,9 @@ def test_the_command_counts_first_and_writes_what_reads_back(server, connect, tm
         assert Taxonomy.load(output) == describe(TAXONOMY, connect(), texts="texts.csv")
     assert len(server.requests) == 1
     assert "big: 1 request, 100 tokens in and 7 out." in capsys.readouterr().err
+
+    corrected = (tmp_path / "out.json").read_text().replace("About Food", "Things to eat")
+    (tmp_path / "out.json").write_text(corrected)
+    assert main([*command, "--output", "out.json"]) == 0
+    assert "set aside" in capsys.readouterr().err
+    assert (tmp_path / "out.old-1.json").read_text() == corrected

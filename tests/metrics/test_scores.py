@@ -54,6 +54,8 @@ def test_numbers_worked_out_on_paper(shops):
             "level_1_accuracy": 1 / 3,
             "level_2_accuracy": 1,
             "level_3_accuracy": 0,
+            "coverage": 2 / 3,
+            "answer_precision": 1 / 2,
             "none_precision": 0,
             "none_recall": 0,
             "unseen_micro_f1": 2 / 3,

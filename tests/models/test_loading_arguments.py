@@ -12,7 +12,8 @@ import transformers
 from transformers import AutoConfig, AutoModel, AutoTokenizer, pipeline
 
 from hf_hierzs import ZeroShotHierarchicalPipeline, fit
-from hf_hierzs.models import checkpoint_files, load_matcher
+from hf_hierzs.checkpoints import checkpoint_files
+from hf_hierzs.models import load_matcher
 
 TASK = "zero-shot-hierarchical-classification"
 TEXTS = ["good bread and cake", "wine", "the history of painting"]

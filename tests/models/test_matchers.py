@@ -3,8 +3,8 @@ import torch
 import transformers
 from safetensors.torch import load_file
 
+from hf_hierzs.integrations.pipeline import TASK
 from hf_hierzs.models import Runtime, load_matcher
-from hf_hierzs.pipeline import TASK
 
 TEXTS = ["good bread and cake", "The history of painting, and a novel", "wine", "fish rice " * 60]
 FLOAT32 = Runtime("float32")

@@ -9,7 +9,7 @@ from transformers import pipeline
 
 from hf_hierzs import ZeroShotHierarchicalPipeline, load_metric
 from hf_hierzs.cli.main import main
-from hf_hierzs.pipeline import TASK
+from hf_hierzs.integrations.pipeline import TASK
 
 TEXTS = ["good bread and cake", "the history of painting", "wine"]
 LEAVES = {"Books", "Bakeries", "Wineries", "Museums", "Pizza", "Sushi"}
@@ -94,7 +94,7 @@ def test_each_text_may_have_its_own_within(classify):
     ],
 )
 def test_a_bad_argument_is_refused_before_anything_is_scored(classify, arguments, message, monkeypatch):
-    monkeypatch.setattr("hf_hierzs.pipeline.score_texts", None)
+    monkeypatch.setattr("hf_hierzs.classifier.read_texts", None)
     with pytest.raises((TypeError, ValueError), match=message):
         classify(TEXTS, **arguments)
 

@@ -13,10 +13,8 @@ from transformers import pipeline
 from transformers.pipelines.pt_utils import KeyDataset
 
 from hf_hierzs import Taxonomy, ZeroShotHierarchicalPipeline
-from hf_hierzs.models import Link, Settings
-from hf_hierzs.models.checkpoint import Checkpoint
-from hf_hierzs.models.hashing import stable_repr
-from hf_hierzs.pipeline import TASK
+from hf_hierzs.checkpoints.checkpoint import Checkpoint
+from hf_hierzs.integrations.pipeline import TASK
 
 TEXTS = ["good bread and cake", "the history of painting. wine and grapes are good food", "fish rice " * 60, "wine"]
 EXACT = {"dtype": "float32", "return_all_scores": True}
@@ -139,7 +137,6 @@ def test_labels_come_in_many_forms(classify):
         ({"within": "Piza"}, "Did you mean 'Pizza'"),
         ({"reranker": True}, "not a bool"),
         ({"shortlist": 0}, "1 or more"),
-        ({"backend": "tpu"}, "torch, openvino"),
     ],
 )
 def test_bad_arguments_are_refused_before_a_stream_is_read(classify, arguments, message):
@@ -257,13 +254,6 @@ def test_a_checkpoint_without_a_pooler_has_the_same_fingerprint_each_time(tiny_e
     assert pipeline(TASK, model=folder).fingerprint == pipeline(TASK, model=folder).fingerprint
 
 
-def test_the_openvino_backend_runs_the_default_engine_with_one_warning(classify, shops):
-    with pytest.warns(UserWarning, match="default engine") as caught:
-        other = ZeroShotHierarchicalPipeline(classify.model, taxonomy=shops, backend="openvino", **EXACT)
-        assert other(TEXTS) == other(TEXTS, backend="openvino") == classify(TEXTS)
-    assert len(caught) == 1
-
-
 def test_the_arguments_can_be_passed_back_even_when_no_threshold_met_the_target(classify, shops):
     model = classify.model.viewed_with(
         classify.model.settings.updated(threshold=2.0, target_precision=0.9), shops, None
@@ -271,8 +261,3 @@ def test_the_arguments_can_be_passed_back_even_when_no_threshold_met_the_target(
     careful = ZeroShotHierarchicalPipeline(model, exclude="Books")
     assert careful.arguments["exclude"] == ("Books",)
     assert careful(TEXTS, **careful.arguments) == careful(TEXTS)
-
-
-def test_a_later_setting_is_in_the_fingerprint_only_where_it_is_not_the_default():
-    assert "min_noise_labels" not in stable_repr(Settings())
-    assert "min_noise_labels=5" in stable_repr(Settings(link=Link(min_noise_labels=5)))

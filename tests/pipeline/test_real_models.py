@@ -1,13 +1,14 @@
 """The behaviour that users see, with published checkpoints."""
 
 import json
+import logging
 
 import pytest
 from transformers import pipeline
 
 from hf_hierzs import Taxonomy, fit
+from hf_hierzs.integrations.pipeline import TASK
 from hf_hierzs.metrics import compute_metrics
-from hf_hierzs.pipeline import TASK
 
 pytestmark = pytest.mark.slow
 
@@ -161,3 +162,16 @@ def test_fitting_keeps_rejection(classify, shared):
 def test_a_path_gets_its_own_label_and_not_the_parent_of_that_name(classify):
     garden = {"Garden": {"Pond & Fountain": ["Fountains", "Pond Liners", "Pond & Fountain Accessories"]}}
     assert ends(classify("Garden > Pond & Fountain > Fountains", garden)) == ["Garden > Pond & Fountain > Fountains"]
+
+
+def test_a_rare_word_is_no_empty_text(classify):
+    aisles = ["Produce", "Dairy", "Bakery", "Meat and fish", "Frozen", "Drinks"]
+    results = classify(["leek", "haddock", "kefir", "hello"], aisles, depth="leaf")
+    assert [ends(result)[:1] for result in results] == [["Produce"], ["Meat and fish"], ["Dairy"], []]
+
+
+def test_the_default_model_loads_without_a_warning(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("transformers"), "propagate", True)
+    assert pipeline(TASK).classifier.settings.routes_languages
+    assert "No model was supplied" not in caplog.text
+    assert not pipeline(TASK, model="sentence-transformers/all-MiniLM-L6-v2").classifier.settings.routes_languages

@@ -15,9 +15,7 @@ from unittest import mock
 import pandas as pd
 import torch
 import transformers
-from hf_hierzs.arguments import CHECKS
 from hf_hierzs.labeling.journal import Journal
-from released import surface
 from released.cases import (
     CALLS,
     EXACT,
@@ -33,9 +31,8 @@ from released.cases import (
 from safetensors.torch import save_file
 from transformers import pipeline
 
-import hf_hierzs
 from hf_hierzs import HierarchyConfig, HierarchyTrainer, RLHRConfig, RLHRTrainer, Taxonomy, fit
-from hf_hierzs.cli.main import COMMANDS, main
+from hf_hierzs.cli.main import main
 
 SIZE = 16
 TAXONOMY = [
@@ -68,16 +65,6 @@ PROBE_PAIRS = [
     "air flight",
     "music violin",
     "weather rain",
-]
-IMPORT_PATHS = [
-    "hf_hierzs.app:Limits",
-    "hf_hierzs.app:serving",
-    "hf_hierzs.cli.main:main",
-    "hf_hierzs.data.bundle:dataset_taxonomy",
-    "hf_hierzs.data.bundle:dataset_unseen",
-    "hf_hierzs.data.bundle:load_split",
-    "hf_hierzs.metrics:compute_metrics",
-    "hf_hierzs.metrics.module:HierarchicalClassification",
 ]
 
 
@@ -222,17 +209,6 @@ def write_trainer_checkpoint(name, trainer, model, config, options):
         card.unlink()
 
 
-def write_surface():
-    paths = [f"hf_hierzs:{name}" for name in hf_hierzs.__all__] + IMPORT_PATHS
-    recorded = {
-        "exports": hf_hierzs.__all__,
-        "objects": {path: surface.describe(path) for path in paths},
-        "pipeline_arguments": [*CHECKS, "candidate_labels"],
-        "commands": {command: surface.flags(command) for command in COMMANDS},
-    }
-    write_json("surface.json", recorded)
-
-
 def write_all():
     FIXTURES.mkdir()
     os.chdir(FIXTURES)
@@ -269,7 +245,6 @@ def write_all():
 
     write_trainer_checkpoint("flat", HierarchyTrainer, "plain", HierarchyConfig, FLAT_TRAINING)
     write_trainer_checkpoint("rlhr", RLHRTrainer, "models/cross-encoder", RLHRConfig, TRAINING)
-    write_surface()
     shutil.rmtree("scratch")
 
 

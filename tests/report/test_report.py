@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from hf_hierzs.classifier import Classifier
 from hf_hierzs.cli.main import main
 from hf_hierzs.data.examples import Examples
 from hf_hierzs.files import write_table
 from hf_hierzs.report import Outcomes, confidence, mistakes, read_baseline, summary, write_report
+from hf_hierzs.store.saved_settings import UNREACHABLE_THRESHOLD
 from hf_hierzs.taxonomy import Label, Taxonomy
 
 PIZZA, SUSHI = ["Food", "Restaurants", "Pizza"], ["Food", "Restaurants", "Sushi"]
@@ -25,6 +27,7 @@ COMMAND = ["report", "data.csv", "--taxonomy", "shops.json", "--predictions", "d
 
 
 def save(rows, columns=COLUMNS):
+    Path("data.csv").unlink(missing_ok=True)
     write_table("data.csv", columns, [dict(zip(columns, row, strict=False)) for row in rows])
 
 
@@ -98,10 +101,26 @@ def test_a_model_gives_the_same_report_as_its_saved_predictions(tiny_nli):
     model = ["data.csv", "--taxonomy", "shops.json", "--model", tiny_nli, "--threshold", "0"]
     assert main(["classify", *model, "--top-k", "5", "--output", "saved.xlsx"]) == 0
     assert main(["report", *model, "--output", "model.html"]) == 0
-    assert main([*COMMAND, "--predictions", "saved.xlsx"]) == 0
+    assert main([*COMMAND[:5], "saved.xlsx", *COMMAND[6:]]) == 0
     assert embedded("model.html")["figures"] == pytest.approx(embedded()["figures"], abs=1e-5)
     assert embedded("model.html")["mean_score"] == pytest.approx(embedded()["mean_score"], abs=2e-3)
     assert str(Path(tiny_nli).parent) not in Path("model.html").read_text(encoding="utf-8")
+
+
+def test_a_model_that_missed_its_target_is_shown_by_its_best_answers(tiny_embedding, shops):
+    save([(labels[-1].lower(), labels) for _, labels, *_ in ROWS], COLUMNS[:2])
+    plain = Classifier.load(tiny_embedding, taxonomy=shops)
+    plain.save_pretrained("plain")
+    plain.with_settings(target_precision=0.99, threshold=UNREACHABLE_THRESHOLD).save_pretrained("missed")
+    for name in ("plain", "missed"):
+        assert main(["report", "data.csv", "--model", name, "--output", f"{name}.html"]) == 0
+        assert ("sends every text to review" in Path(f"{name}.html").read_text("utf-8")) == (name == "missed")
+    assert embedded("missed.html") == embedded("plain.html")
+    assert embedded("missed.html")["figures"]["example_f1"] > 0
+
+    assert main(["classify", "data.csv", "--model", "missed", "--output", "saved.csv"]) == 0
+    assert main([*COMMAND[:5], "saved.csv", *COMMAND[6:]]) == 0
+    assert "No text got a label" in Path("report.html").read_text("utf-8")
 
 
 def test_suggestions_and_texts_that_should_get_no_label_have_their_figures():
@@ -132,7 +151,7 @@ def test_rows_keep_their_numbers_and_scores_when_some_are_skipped():
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--output", "data.csv"], "must end in .html"),
+        (["--output", "other.csv"], "must end in .html"),
         (["--baseline", "shops.json"], "shops.json is not a report"),
         (["--baseline", "missing.html"], "missing.html"),
         (["--ignore-labels", "--label-column", "labels"], "contradict"),
@@ -140,7 +159,7 @@ def test_rows_keep_their_numbers_and_scores_when_some_are_skipped():
     ],
 )
 def test_mistakes_are_one_message(flags, message, capsys):
-    assert main([*COMMAND, *flags]) == 2
+    assert main([*(COMMAND[:-2] if "--output" in flags else COMMAND), *flags]) == 2
     assert message in capsys.readouterr().err
     assert not Path("report.html").exists()
 
@@ -160,6 +179,14 @@ def test_gold_labels_keep_their_first_wording_through_a_chain_of_baselines(capsy
         assert embedded()["support"] == [4, 1, 3]
     assert main(COMMAND) == 2
     assert "'sushi' is not in the taxonomy" in capsys.readouterr().err
+
+
+def test_only_an_untouched_report_is_replaced():
+    Path("report.html").write_text("<p>My notes</p>")
+    for rows in (ROWS, ROWS[1:]):
+        save(rows)
+        assert main(COMMAND) == 0
+    assert {path.name: path.read_text() for path in Path().glob("*old*")} == {"report.old-1.html": "<p>My notes</p>"}
 
 
 def test_a_baseline_that_cannot_be_compared_is_said_so(capsys):
@@ -261,6 +288,20 @@ def test_a_reworded_label_is_followed_from_the_baseline(page):
     assert page.inner_text("#micro_f1 .change") == "▲ +0.250"
     page.select_option("#show", "moved")
     assert names(page) == ["Pizza", "Japanese"]
+    page.fill("#search", "sushi")
+    assert names(page) == ["Japanese"]
+
+
+@pytest.mark.parametrize(
+    ("missed", "expected"),
+    [((2, 1), ["0.99", "1.00", "▲ +0.01"]), ((1, 0), None), ((140, 130), ["0.13", "0.24", "▲ +0.11"])],
+)
+def test_a_change_is_the_difference_of_the_figures_beside_it(missed, expected):
+    for count, flags in zip(missed, ([], ["--baseline", "report.html"]), strict=True):
+        save([(f"novel {n}", ["Books"], *(([], []) if n < count else (["Books"], [0.9]))) for n in range(150)])
+        assert main([*COMMAND, *flags]) == 0
+    table = re.search(r'id="moved">(.*?)</table>', Path("report.html").read_text("utf-8"), re.DOTALL)
+    assert (table and re.findall(r"(?:[▲▼] .)?\d\.\d\d|no change", table[1])) == expected
 
 
 @pytest.mark.slow

@@ -6,10 +6,13 @@ import pytest
 import torch
 
 from hf_hierzs import rollback
-from hf_hierzs.fitting.calibration import calibrate, precision_threshold, tune_thresholds
-from hf_hierzs.models import Link
-from hf_hierzs.scoring.decoding import decode, paths
+from hf_hierzs.fitting.thresholds import tune_thresholds
+from hf_hierzs.models import Link, Settings
+from hf_hierzs.scoring.decoding import decode
 from hf_hierzs.scoring.link import apply_link
+from hf_hierzs.scoring.paths import best_chain, paths
+from hf_hierzs.scoring.results import build_results
+from hf_hierzs.scoring.route import Scores
 from hf_hierzs.taxonomy import Label, Taxonomy
 
 
@@ -58,6 +61,29 @@ def test_decoders_agree_with_a_reference_that_lists_every_chain(block):
         single = chosen_ids(taxonomy, scores, threshold=0.5, rollback_thresholds=floors, multi_label=False)
         assert single <= found
         assert any(single == set(c) for label in single for c in all_chains(taxonomy, label)) or not found
+
+
+@pytest.mark.parametrize("decoding", ["rollback", "flat"])
+def test_results_of_many_texts_are_those_worked_out_for_each_text_alone(decoding):
+    settings = Settings(threshold=0.35, decoding=decoding, top_k=3)
+    for seed in range(60):
+        taxonomy = random_case(seed)[0]
+        values = np.array([np.nan, 0, 0.2, 0.4, 0.6, 0.9], dtype=np.float32)
+        scores = np.random.default_rng(seed).choice(values, size=(8, len(taxonomy)))
+        results = build_results(Scores(scores, scores, scores, {}, [False] * 8, ["en"] * 8), taxonomy, settings, False)
+        chosen = decode(scores, taxonomy, threshold=0.35, decoding=decoding)
+        for result, own, row in zip(results, chosen, scores, strict=True):
+            labels = sorted(np.flatnonzero(own), key=lambda i: (-row[i], taxonomy.levels[i], taxonomy.ids[i]))
+            leaves = np.flatnonzero(taxonomy.is_leaf & ~np.isnan(row))
+            best = sorted(leaves, key=lambda i: (-row[i], taxonomy.ids[i]))[:3]
+            assert result["labels"] == [taxonomy.ids[i] for i in labels]
+            assert result["scores"] == row[labels].tolist()
+            for key, chains in [
+                ("paths", paths(own, row, taxonomy)),
+                ("suggestions", [best_chain(leaf, row, taxonomy) for leaf in best]),
+            ]:
+                expected = [([taxonomy.ids[i] for i in chain], row[chain[-1]]) for chain in chains]
+                assert [(path["ids"], path["score"]) for path in result[key]] == expected
 
 
 def test_rollback_repairs_along_the_stronger_parent_or_drops(shops):
@@ -121,27 +147,6 @@ def test_softmax_link_sums_each_subtree_once_and_can_say_none(shops):
     expected = {"Food": 1, "Arts": 0.5, "Wineries": 0.5, "Restaurants": 0.5, "Pizza": 0.5}
     assert scores[0] == pytest.approx([expected.get(label, 0) for label in shops], abs=1e-5)
     assert scores[1].max() < 1e-6
-
-
-def noisy_scores(seed, size=3000):
-    rng = np.random.default_rng(seed)
-    logits = rng.normal(-1, 2, (size, 4)).astype(np.float32)
-    taxonomy = Taxonomy.flat(["a", "b", "c", "d"])
-    return logits, rng.random(logits.shape) < apply_link(Link(), logits, taxonomy), taxonomy
-
-
-def test_calibration_undoes_a_known_distortion():
-    logits, gold, taxonomy = noisy_scores(0)
-    link = calibrate(Link(), lambda link: apply_link(link, 2 * logits + 3, taxonomy), gold)
-    assert (link.scale, link.shift) == pytest.approx((0.5, -1.5), abs=0.1)
-
-
-def test_a_precision_target_holds_on_new_texts():
-    logits, gold, taxonomy = noisy_scores(1)
-    cut = precision_threshold(apply_link(Link(), logits, taxonomy), gold, taxonomy, 0.9)
-    logits, gold, _ = noisy_scores(2)
-    assert 0.88 < gold[apply_link(Link(), logits, taxonomy) >= cut].mean() < 0.95
-    assert precision_threshold(apply_link(Link(), -logits, taxonomy), gold, taxonomy, 0.9) is None
 
 
 def test_tuning_finds_thresholds_for_scores_far_from_one_half(shops):

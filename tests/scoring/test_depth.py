@@ -54,6 +54,8 @@ def test_a_big_branch_does_not_win_by_summing_small_scores():
     scores = {"Big": 0.8, "Small": 0.15, "Right": 0.15} | {f"part {i}": 0.02 for i in range(40)}
     assert chosen(taxonomy, scores) == {"Big"}
     assert chosen(taxonomy, scores, min_leaf_ratio=0.4) == {"Small"}
+    partly_named = scores | {f"part {i}": 0.015 for i in range(40)}
+    assert chosen(taxonomy, partly_named, min_leaf_ratio=0.4) == {"Small"}
     named_outright = {"Big": 0.8, "Small": 0.15, "Right": 0.15}
     assert chosen(taxonomy, named_outright, min_leaf_ratio=0.4) == {"Big"}
 

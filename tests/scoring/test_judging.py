@@ -4,10 +4,10 @@ from llm_server import failure, good_reply, loopback_llm
 from transformers import pipeline
 
 from hf_hierzs import fit
-from hf_hierzs.batch import label_file
+from hf_hierzs.batch import open_job
 from hf_hierzs.cli.main import main
 from hf_hierzs.files import read_table
-from hf_hierzs.pipeline import TASK
+from hf_hierzs.integrations.pipeline import TASK
 
 TEXTS = ["good bread", "a novel", "fish and rice", "the history of wine", "cheese", "a painting"]
 
@@ -114,8 +114,8 @@ def test_tables_say_which_rows_were_judged_and_only_their_texts_are_asked(tiny_e
     frame.to_csv(tmp_path / "in.csv", index=False)
     with pytest.warns(UserWarning, match="unanswered"):
         in_memory = classify.label(frame)
-    with pytest.warns(UserWarning, match="unanswered"):
-        summary = label_file(classify, tmp_path / "in.csv", tmp_path / "out.parquet")
+    with pytest.warns(UserWarning, match="unanswered"), open_job(tmp_path / "in.csv", tmp_path / "out.parquet") as job:
+        summary = job.run(classify.classifier)
     assert asked == ["a novel", "wine"] * 2
     assert (summary.judged, summary.undecided) == (1, 1)
     for table in (in_memory, pd.read_parquet(tmp_path / "out.parquet")):

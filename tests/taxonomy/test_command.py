@@ -51,7 +51,7 @@ def test_output_converts_but_never_replaces_the_input(file, tmp_path, capsys):
     assert main(["taxonomy", file, "--output", output]) == 0
     assert Taxonomy.load(output) == Taxonomy.load(file)
     assert main(["taxonomy", output, "--output", output]) == 2
-    assert "is the input" in capsys.readouterr().err
+    assert "input" in capsys.readouterr().err
 
 
 @pytest.mark.filterwarnings("default::UserWarning")

@@ -54,6 +54,13 @@ FILES = {
     "compounds.csv": coded("Gruppennummer,Gruppentitel,Bild", *["x.png"] * 5),
     "id-paths.csv": "id,name,path\n7,Food,/7\n2,Bread,/7/2\n9,Milk,/7/9\n4,Toys,/4\n5,Dolls,/4/5\n",
     "parent-paths.csv": "name,path\nBread,root > Food\nMilk,root > Food\nDolls,root > Toys\n",
+    "spaced-edges.txt": "Root Food Toys\nFood Bread Milk\nToys Dolls\n",
+    "bulleted-paths.md": "- Food > Bread\n- Food > Milk\n- Toys > Dolls\n",
+    "stepped.csv": "Code,Iso,Pieni\n7,Food,\n3,,Bread\n9,,Milk\n4,Toys,\n5,,Dolls\n",
+    "floats.csv": "Code,Title\n1.0,Food\n11.0,Bread\n12.0,Milk\n2.0,Toys\n21.0,Dolls\n",
+    "codes-to-names.json": '{"01": "Food", "01.1": "Bread", "01.2": "Milk", "02": "Toys", "02.1": "Dolls"}',
+    "only-child.json": '{"Food": ["Bread", "Milk"], "Toys": "Dolls"}',
+    "merges.yaml": "- &top {name: Food, icon: a, children: [Bread, Milk]}\n- {<<: *top, name: Toys, children: [Dolls]}",
     "networkx.json": json.dumps(
         {"nodes": [{"id": n} for n in NAMES], "edges": [{"source": NAMES[a], "target": NAMES[b]} for a, b in LINKS]}
     ),
@@ -166,6 +173,9 @@ def test_a_label_in_an_outline_may_read_like_a_header(read, margin):
             '1,Food,"Use for:\n  this\n11,Rye,"Use for:\n  that"\n2,Toys,"And:\n  so"\n',
             "line 1: a quote opens",
         ),
+        ("t.json", '{"@id": "urn:a"}\n{"@id": "urn:b"}', r"t\.json: This is not valid RDF"),
+        ("t.xml", "<labels><a/></labels>", "This XML is not RDF"),
+        ("t.csv", "id,name,children\n1,Food,2\n", "line 2: The child '2' of '1' is not in the taxonomy"),
         ("t.txt", r"{\rtf1\ansi Food\par Toys}", "rich-text .* Save it as plain text"),
     ],
 )

@@ -176,7 +176,7 @@ def test_fillers_and_slashes_are_names_where_they_are_rare(read):
     [
         (TABLE + "\nSource: our desk\nMay 2024\n", "line 9: Skipped the notes from 'Source: our desk'", TREE),
         ("Our list\nMay 2024\n\n" + marked("1/11/111/12/2/21", ","), "line 1: Skipped 'Our list', 'May 2024'", TREE),
-        ("L1,L2\nA,b\nA,c\nTotal,\n", "line 4: Read 'Total' as a label", "A(b c) Total"),
+        ("L1,L2\nA,b\nA,c\nTotal,\n", "line 4: Left out 'Total' as a total", "A(b c)"),
         ("L1,L2\nA,b\nA,c\n\nGifts,\n", "line 5: Read 'Gifts' as a label", "A(b c) Gifts"),
         ("Our list\n\n- A\n\n- B\n", "line 1: Read 'Our list' as a label", "Our list(A B)"),
         ("Our list\n\nA\n  b\n", "line 1: Read 'Our list' as a label", "Our list A(b)"),

@@ -29,6 +29,11 @@ def test_python_objects_give_path_ids(source):
     assert Taxonomy.load(source).ids == IDS
 
 
+def test_a_misspelt_option_is_refused():
+    with pytest.raises(TypeError, match="layuot"):
+        Taxonomy.load(["A", "B"], layuot="flat")
+
+
 def test_a_taxonomy_is_passed_through(shops):
     assert Taxonomy.load(shops) is shops
 

@@ -1,4 +1,7 @@
+import gc
+
 import pytest
+from store.test_pushing import hub  # noqa: F401
 
 from hf_hierzs.models import load_matcher
 from hf_hierzs.training import HierarchyConfig, HierarchyTrainer, RLHRConfig, RLHRTrainer
@@ -11,6 +14,14 @@ TOPICS = {
     "novel": ["Books"],
     "fish": ["Sushi"],
 }
+
+
+@pytest.fixture(scope="module", autouse=True)
+def frozen_heap():
+    """Each run of a Trainer starts with a full collection, which takes longer than a tiny model's training."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

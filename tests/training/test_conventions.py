@@ -1,11 +1,14 @@
 """What users of Transformers' Trainer expect to carry over."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
 from transformers import AutoModel, AutoTokenizer, PreTrainedModel, pipeline
 
-from hf_hierzs import Taxonomy, fit
+from hf_hierzs import Classifier, Taxonomy, fit
+from hf_hierzs.encoders.profiles import MULTILINGUAL_ENCODER
 from hf_hierzs.models import load_matcher
 from hf_hierzs.training import HierarchyConfig, HierarchyTrainer
 
@@ -24,7 +27,7 @@ def test_training_goes_on_when_a_checkpoint_cannot_be_uploaded(build, tiny_embed
         raise ConnectionError("no route")
 
     monkeypatch.setattr(HierarchyTrainer, "init_hf_repo", lambda self, **_: setattr(self, "hub_model_id", "a/b"))
-    monkeypatch.setattr("hf_hierzs.models.hub.push", offline)
+    monkeypatch.setattr("hf_hierzs.store.hub.push", offline)
     trainer = build("flat", tiny_embedding, push_to_hub=True, save_strategy="steps", save_steps=2)
     with pytest.warns(UserWarning, match="Could not upload .* no route"):
         assert trainer.train().global_step == 3
@@ -46,11 +49,19 @@ def test_a_pipelines_template_and_new_names_are_honoured(build, tiny_embedding, 
     renamed = Taxonomy.load(["Museums", "Food"])
     arguments = {"taxonomy": renamed, "rename": {"Books": "Museums"}, "hypothesis_template": "about {}"}
     classify = pipeline(TASK, model=fitted, **arguments)
-    before = classify("a good novel", return_all_scores=True)["all_scores"]
+    before = classify.classifier.with_settings(calibration=None)("a good novel", return_all_scores=True)["all_scores"]
     trainer = build("flat", classify, taxonomy=None, train_dataset=[("wine", ["Food"])])
     assert trainer.model.settings.hypothesis_template == "about {}"
     assert trainer.predict(["a good novel"]).predictions[0] == pytest.approx(list(before.values()), abs=0.02)
     assert classify("a good novel", return_all_scores=True)["all_scores"] == pytest.approx(before, abs=1e-4)
+
+
+def test_a_classifier_is_copied_and_stays_as_it_is(build, tiny_embedding, shops):
+    classifier = Classifier.load(tiny_embedding, taxonomy=shops, hypothesis_template="about {}")
+    before, trainer = classifier.fingerprint, build("flat", classifier, taxonomy=None, max_steps=1)
+    trainer.train()
+    assert trainer.model.settings.hypothesis_template == "about {}"
+    assert classifier.fingerprint == before and not classifier.matcher.is_trained
 
 
 @pytest.mark.parametrize("variable", ["ACCELERATE_USE_FSDP", "ACCELERATE_USE_DEEPSPEED"])
@@ -72,6 +83,30 @@ def test_a_blank_label_is_left_out_and_an_empty_list_is_learned(build, tiny_embe
     with pytest.warns(UserWarning, match="Left out 1 training rows whose label is blank"):
         trainer = build("flat", tiny_embedding, train_dataset=[("wine", ["Food"]), ("good", None), ("this", [])])
     assert [row["text"] for row in trainer.train_dataset] == ["wine", "this"]
+
+
+def test_with_no_model_named_the_encoder_suits_the_language(build, tiny_embedding, tmp_path, monkeypatch, capsys):
+    english, multilingual = load_matcher(tiny_embedding), load_matcher(tiny_embedding)
+    english.update(languages=("en",))
+    monkeypatch.setattr("hf_hierzs.classifier.load_matcher", lambda model, **_: model or copy.deepcopy(english))
+    monkeypatch.setattr("hf_hierzs.scoring.languages.load_matcher", lambda *_, **__: multilingual)
+    rows = [("Quiero comprar pan recién hecho para el desayuno de mañana", ["Bakeries"])]
+    trainer = build("flat", None, train_dataset=rows)
+    assert capsys.readouterr().err.count(MULTILINGUAL_ENCODER) == 1
+    assert trainer.model.tokenizer is multilingual.tokenizer
+    trainer.save_model(tmp_path / "model")
+    settings = load_matcher(str(tmp_path / "model")).settings
+    assert (settings.base_model, settings.routes_languages) == (MULTILINGUAL_ENCODER, False)
+    assert build("flat", None).model.settings.languages == ("en",)
+
+
+def test_a_trainer_remembers_its_fields_and_finds_them_in_other_data(build, tiny_embedding, texts):
+    rows = [({"title": row["text"], "note": "this"}, row["labels"]) for row in texts]
+    others = [{"id": "7", "Note": "this", "Title": "wine", "labels": ["Wineries"]}]
+    trainer = build("flat", tiny_embedding, train_dataset=rows, eval_dataset=others, max_steps=1)
+    trainer.train()
+    assert trainer.model.settings.fields == ("title", "note")
+    assert sorted(trainer.eval_dataset[0]["text"].fields.values()) == ["this", "wine"]
 
 
 def test_model_init_starts_each_run_afresh(build, tiny_embedding):

@@ -5,10 +5,9 @@ import pytest
 
 from hf_hierzs import Taxonomy
 from hf_hierzs.training import holdout
-from hf_hierzs.training.estimate import in_words
-from hf_hierzs.training.finishing import compared
+from hf_hierzs.training.finishing import compared, is_behind
 from hf_hierzs.training.holdout import Division
-from hf_hierzs.training.options import sized_defaults
+from hf_hierzs.training.options import data_defaults
 
 LABELS = Taxonomy.load([f"label {number}" for number in range(100)])
 
@@ -52,11 +51,17 @@ def test_the_comparison_is_paired_by_text():
     assert figures == pytest.approx({"fit_example_f1": 0.3, "gain_over_fit": 0.2, "gain_over_fit_margin": 0.098})
 
 
-def test_fewer_rows_get_more_passes():
-    assert [sized_defaults(rows)["num_train_epochs"] for rows in (20, 400, 1500, 6000, 100_000)] == [5, 5, 3, 1, 1]
-    assert sized_defaults(400, num_words=200)["num_train_epochs"] == 1
+def test_training_is_behind_only_by_more_than_chance_on_enough_rows():
+    def behind(losses, wins, ties):
+        gains = np.array([-1.0] * losses + [1.0] * wins + [0.0] * ties)
+        return is_behind(gains, np.zeros(len(gains)))
+
+    assert [behind(6, 1, 30), behind(6, 5, 30), behind(6, 1, 10), behind(1, 6, 30)] == [True, False, False, False]
 
 
-def test_a_duration_is_no_more_exact_than_it_can_be():
-    expected = ["a minute or less", "about a minute", "about 12 minutes", "about 2.5 hours"]
-    assert [in_words(seconds) for seconds in (20, 80, 700, 9000)] == expected
+def test_fewer_rows_get_more_passes_and_long_texts_one():
+    def epochs(count, text="a text"):
+        return data_defaults([text] * count)["num_train_epochs"]
+
+    assert [epochs(count) for count in (20, 400, 1500, 6000)] == [5, 5, 3, 1]
+    assert epochs(400, "word " * 200) == epochs(400, "退款" * 100) == 1

@@ -1,4 +1,4 @@
-"""What needs other processes: two ranks, and a push that a new process loads."""
+"""Training on two ranks."""
 
 import json
 import os
@@ -9,13 +9,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from hub_server import loopback_hub
-from huggingface_hub import ModelCard
-from transformers import pipeline
 
 pytestmark = pytest.mark.slow
-TASK = "zero-shot-hierarchical-classification"
-EXAMPLE = Path(__file__).parents[2] / "examples" / "train_rlhr.py"
 
 
 def run(*arguments, env):
@@ -59,53 +54,3 @@ def test_two_ranks_end_with_equal_weights_though_one_samples_no_path(
     alone = build("rlhr", str(tmp_path / "nli" / "model"), train_dataset=None).evaluate(texts[:5])
     for key in ("eval_example_f1", "eval_micro_f1", "eval_loss"):
         assert first["metrics"][key] == second["metrics"][key] == pytest.approx(alone[key], abs=0.01)
-
-
-def test_the_command_and_a_pipeline_push_models_that_a_new_process_loads(tmp_path, shops, texts, tiny_embedding):
-    flags = [*train_flags(tmp_path, shops, texts, tiny_embedding), "--push-to-hub"]
-    push = f"""
-import json, os, transformers
-from hf_hierzs.cli.main import main
-assert main(["train", *{flags!r}, "--hub-model-id=not/a/name"]) == 2
-assert not os.path.exists({str(tmp_path / "model")!r})  # it stopped before training
-assert main(["train", *{flags!r}, "--hub-model-id=user/trained"]) == 0
-trained = transformers.pipeline({TASK!r}, model={str(tmp_path / "model")!r})
-plain = transformers.pipeline({TASK!r}, {tiny_embedding!r}, taxonomy={{"Food": ["Wine", "Fish"]}}, threshold=0.123)
-plain.push_to_hub("user/plain")
-print(json.dumps([classify("good wine", return_all_scores=True) for classify in (trained, plain)]))
-"""
-    load = f"""
-import json, hf_hierzs, transformers
-loaded = [transformers.pipeline({TASK!r}, model=repo) for repo in ("user/trained", "user/plain")]
-assert loaded[1].model.settings.threshold == 0.123
-print(json.dumps([classify("good wine", return_all_scores=True) for classify in loaded]))
-"""
-    with loopback_hub(tmp_path) as hub:
-        local, remote = (json.loads(run("-c", code, env=hub.env).splitlines()[-1]) for code in (push, load))
-        assert b"| stage 2 | fit |" in hub.files("user/trained")["README.md"]
-    assert remote == local
-
-
-def test_the_example_pushes_a_model_that_a_new_process_loads(tmp_path, tiny_encoder):
-    load = f"""
-import json, hf_hierzs, transformers
-classify = transformers.pipeline({TASK!r}, model="user/tickets")
-classify.push_to_hub("user/copy")
-print(json.dumps(classify("my money", return_all_scores=True)))
-"""
-    with loopback_hub(tmp_path) as hub:
-        run(
-            EXAMPLE, "--model", tiny_encoder, "--output", tmp_path / "out", "--push-to-hub", "user/tickets", env=hub.env
-        )
-        remote = json.loads(run("-c", load, env=hub.env).splitlines()[-1])
-        pushed = {repo: hub.files(repo) for repo in ("user/tickets", "user/copy")}
-
-    local = pipeline(TASK, model=str(tmp_path / "out" / "model"))("my money", return_all_scores=True)
-    assert remote["labels"] == local["labels"]
-    assert remote["all_scores"] == pytest.approx(local["all_scores"], abs=1e-5)
-    for repo, files in pushed.items():
-        assert all(name.endswith((".json", ".safetensors", ".md", ".gitattributes")) for name in files)
-        assert not any(b"money" in content or tiny_encoder.encode() in content for content in files.values())
-        card = ModelCard(files["README.md"].decode()).text
-        assert f'model="{repo}"' in card
-        assert "| stage 2 | rlhr |" in card and "| unseen_micro_f1 |" in card

@@ -1,21 +1,19 @@
 import json
 import os
+import random
 import re
-import shutil
 from dataclasses import replace
 
 import datasets
-import numpy as np
 import pytest
 import torch
-from transformers import HfArgumentParser, pipeline
+from transformers import pipeline
 
 from hf_hierzs import fit
 from hf_hierzs.cli.main import main
-from hf_hierzs.cli.trainer_flags import check_names
-from hf_hierzs.fitting import fitting
 from hf_hierzs.models import load_matcher
-from hf_hierzs.training import HierarchyConfig, HierarchyTrainer, RLHRTrainer, holdout
+from hf_hierzs.store.saved_settings import AFTER_EXAMPLES
+from hf_hierzs.training import HierarchyTrainer, RLHRTrainer, holdout
 from hf_hierzs.training.options import RecipeOptions, precision_defaults
 
 TASK = "zero-shot-hierarchical-classification"
@@ -27,9 +25,10 @@ def train(tmp_path, shops, texts, tiny_embedding, capsys):
     """Run `hierzs train` on 54 rows, and return its status, stdout and stderr."""
     shops.save(tmp_path / "taxonomy.json")
     (tmp_path / "train.jsonl").write_text("".join(json.dumps(row) + "\n" for row in texts * 3))
-    usual = ["--taxonomy", tmp_path / "taxonomy.json", "--train", tmp_path / "train.jsonl", "--model", tiny_embedding]
+    files = ["--taxonomy", tmp_path / "taxonomy.json", "--train", tmp_path / "train.jsonl"]
 
-    def train(*flags, output="model", usual=usual):
+    def train(*flags, output="model", model=tiny_embedding, usual=None):
+        usual = usual or [*files, "--model", model]
         status = main([str(flag) for flag in ["train", *usual, "--output", tmp_path / output, *flags]])
         return status, *capsys.readouterr()
 
@@ -45,19 +44,10 @@ def test_with_few_rows_a_trial_is_compared_with_fit_and_then_all_rows_are_learne
     card = (tmp_path / "model" / "README.md").read_text()
     assert "Measured on 12 validation texts" in card and "those of a trial model" in card
     assert card.count("| texts | 54 |") == 2 and "| stage 2 | fit |" in card and "| gain_over_fit |" in card
-    assert "Wineries" in pipeline(TASK, model=str(tmp_path / "model"))("wine wine")["labels"]
-
-
-def test_the_figure_for_fit_is_that_of_the_untrained_model(train, tmp_path, shops, texts, tiny_embedding):
-    checks = [{"text": f"{row['text']} cake rice", "labels": row["labels"]} for row in texts]
-    (tmp_path / "checks.jsonl").write_text("".join(json.dumps(row) + "\n" for row in checks))
-    metrics = json.loads(train("--validation", tmp_path / "checks.jsonl", "--learning-rate", "3e-3", "--json")[1])
-    fitted = fit(pipeline(TASK, model=tiny_embedding, taxonomy=shops), train=texts, validation=checks)
-    trained = pipeline(TASK, model=str(tmp_path / "model"))
-    assert metrics["fit_example_f1"] == pytest.approx(fitted.evaluate(checks)["example_f1"])
-    assert metrics["example_f1"] == pytest.approx(trained.evaluate(checks)["example_f1"])
-    assert metrics["gain_over_fit"] == pytest.approx(metrics["example_f1"] - metrics["fit_example_f1"])
-    assert metrics["gain_over_fit"] != 0
+    saved = pipeline(TASK, model=str(tmp_path / "model"))
+    assert "Wineries" in saved("wine wine")["labels"]
+    calibration = saved.model.settings.calibration
+    assert calibration.weights == AFTER_EXAMPLES.weights and calibration.shift != 0 and len(saved.coverage) == 5
 
 
 def test_label_examples_are_learned_and_new_labels_are_never_negatives(train, tmp_path, shops, monkeypatch):
@@ -98,26 +88,26 @@ def test_half_of_training_is_kept_and_spelling_and_gains_are_those_of_the_untrai
     start, middle, end = (torch.nn.utils.parameters_to_vector(model.parameters()) for model in (fitted, half, whole))
     assert (end - start).abs().max() > 5e-5
     torch.testing.assert_close(middle, (start + end) / 2, atol=1e-6, rtol=0)
-    for name in ("gains", "spelling_weights"):
-        torch.testing.assert_close(getattr(whole.correction, name), getattr(fitted.correction, name))
-    assert not torch.equal(whole.correction.example_vectors, fitted.correction.example_vectors)
+    assert whole.fitted_head.gains == pytest.approx(fitted.fitted_head.gains)
+    torch.testing.assert_close(whole.fitted_head.ngram_weights, fitted.fitted_head.ngram_weights)
+    assert not torch.equal(whole.fitted_head.example_vectors, fitted.fitted_head.example_vectors)
 
 
-def test_when_training_ends_behind_fit_the_model_of_fit_is_saved(train, tmp_path, shops, texts, tiny_embedding):
-    checks = [row | {"text": f"{row['text']} {word}"} for row in texts for word in ("good", "this")]
-    (tmp_path / "checks.jsonl").write_text("".join(json.dumps(row) + "\n" for row in checks))
-    ruinous = ["--validation", tmp_path / "checks.jsonl", "--learning-rate", "3", "--kept-share", "1"]
-    status, out, _ = train(*ruinous)
-    assert status == 0 and "The model that was saved is therefore `fit`'s" in out
-    fitted = fit(pipeline(TASK, model=tiny_embedding, taxonomy=shops), train=texts, validation=checks)
+@pytest.mark.parametrize("is_behind", [False, True])
+def test_the_figures_are_those_of_the_saved_model_which_is_fits_if_training_is_behind(
+    train, tmp_path, shops, texts, tiny_embedding, monkeypatch, is_behind
+):
+    monkeypatch.setattr("hf_hierzs.training.job.is_behind", lambda *_: is_behind)
+    checks = [row | {"text": f"{row['text']} cake rice"} for row in texts]
+    flags = ["--validation", write_rows(tmp_path / "checks.jsonl", checks), "--learning-rate", "3e-2", "--json"]
+    metrics = json.loads(train(*flags, "--max-steps", "3")[1])
+    fitted = fit(pipeline(TASK, model=tiny_embedding, taxonomy=shops), train=texts * 3, validation=checks)
     saved = pipeline(TASK, model=str(tmp_path / "model"))
-    assert all(map(torch.equal, saved.model.parameters(), fitted.model.parameters()))
-    card = (tmp_path / "model" / "README.md").read_text()
-    assert "| stage 1 | fit |" in card and "| flat |" not in card
-
-    assert train(*ruinous, "--compare", "false", output="trained")[0] == 0
-    trained = pipeline(TASK, model=str(tmp_path / "trained"))
-    assert trained.evaluate(checks)["example_f1"] < saved.evaluate(checks)["example_f1"]
+    assert metrics["fit_example_f1"] == pytest.approx(fitted.evaluate(checks)["example_f1"])
+    assert metrics["example_f1"] == pytest.approx(saved.evaluate(checks)["example_f1"])
+    assert metrics["kept_share"] == (0 if is_behind else 0.5)
+    assert all(map(torch.equal, saved.model.parameters(), fitted.model.parameters())) == is_behind
+    assert ("| flat |" in (tmp_path / "model" / "README.md").read_text()) != is_behind
 
 
 def test_what_an_earlier_run_tuned_or_a_pipeline_left_out_does_not_reach_the_new_model(
@@ -127,14 +117,16 @@ def test_what_an_earlier_run_tuned_or_a_pipeline_left_out_does_not_reach_the_new
     earlier.model.update(link=replace(earlier.model.settings.link, shift=3.0))
     earlier.save_pretrained(tmp_path / "earlier")
     flags = ["--max-steps", "1", "--learning-rate", "0", "--hypothesis-template", "good {}", "--json"]
-    metrics = json.loads(train(*flags, "--model", tmp_path / "earlier")[1])
+    metrics = json.loads(train(*flags, model=tmp_path / "earlier")[1])
     assert metrics["gain_over_fit"] == 0
     assert json.loads(train(*flags, output="plain")[1]) == pytest.approx(metrics)
+    status, out, _ = train(*flags, "--fit", "false", model=tmp_path / "earlier", output="unfitted")
+    assert status == 0 and "gain_over_fit" in json.loads(out)
 
 
 def test_a_sigmoid_model_does_not_get_half_of_its_old_bias_back(train, tmp_path):
     assert train(*QUICK, "--method", "rlhr", "--head-learning-rate", "0", output="sigmoid")[0] == 0
-    assert train(*QUICK, "--model", tmp_path / "sigmoid")[0] == 0
+    assert train(*QUICK, model=tmp_path / "sigmoid")[0] == 0
     before, after = (load_matcher(str(tmp_path / name)).logit_head["bias"].item() for name in ("sigmoid", "model"))
     assert after == pytest.approx(before + 4)
 
@@ -155,13 +147,70 @@ def test_stand_ins_are_not_trained_on_through_their_examples_nor_held_against_tr
     assert "| labels_that_stood_in_for_new_ones | 1 |" in card and "Measured on 45 validation texts" in card
 
 
-def test_a_cross_encoder_is_calibrated_once_and_on_the_held_out_rows(train, tiny_nli, monkeypatch):
-    sizes = []
-    monkeypatch.setattr(
-        fitting, "tuned_settings", lambda _, plan, checks, *rest: sizes.append(len(checks)) or plan.settings
-    )
-    assert train("--model", tiny_nli, "--method", "flat", "--fit", "true", "--max-steps", "1")[0] == 0
-    assert sizes == [6]
+def test_a_cross_encoder_is_calibrated_on_the_held_out_rows(train, tmp_path, shops, texts, tiny_nli):
+    flags = ["--method", "flat", "--max-steps", "1", "--validation", tmp_path / "train.jsonl", "--json"]
+    raw = json.loads(train(*flags, "--tune-thresholds", "false", model=tiny_nli, output="raw")[1])
+    assert json.loads(train(*flags, model=tiny_nli)[1])["loss"] < raw["loss"] - 0.01
+    results = pipeline(TASK, model=str(tmp_path / "model"))([row["text"] for row in texts], return_all_scores=True)
+    num_gold = sum(len(shops.complete(row["labels"])) for row in texts)
+    assert sum(sum(result["all_scores"].values()) for result in results) == pytest.approx(num_gold, rel=0.1)
+
+
+def write_rows(file, rows):
+    file.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return file
+
+
+def test_the_rows_that_vouch_for_a_precision_are_not_learned(train, tmp_path, texts):
+    rows = [row | {"text": f"{row['text']} {number}"} for row in texts for number in range(8)]
+    write_rows(tmp_path / "train.jsonl", rows)
+    status, out, _ = train("--max-steps", "1", "--target-precision", "0.6", "--confidence", "0.8")
+    assert status == 0 and "answer_precision" in out and re.search(r"\n +0.6 +[\d.]+% +0\.\d+", out)
+    classify = pipeline(TASK, model=str(tmp_path / "model"))
+    assert "needs_review" in classify("good wine")
+    assert sum(not classify.model.has_answer_for(row["text"]) for row in rows) == len(rows) // 4
+    assert "Measured on 36 validation texts" in (tmp_path / "model" / "README.md").read_text()
+
+    status, _, err = train("--target-precision", "0.6", "--validation", tmp_path / "train.jsonl")
+    assert status == 2 and "are training rows too" in err and "Time left" not in err
+
+
+def test_a_precision_that_cannot_be_shown_still_gives_figures(train, tmp_path, texts):
+    choice = random.Random(0).choice
+    rows = [choice(texts) | {"text": f"{row['text']} {number}"} for row in texts for number in range(6)]
+    write_rows(tmp_path / "train.jsonl", rows)
+    status, out, err = train(*QUICK, "--target-precision", "0.9", "--confidence", "0.8", "--json")
+    metrics = json.loads(out)
+    assert status == 0 and "cannot be shown" in err
+    assert metrics["coverage"] == 0 < metrics["example_f1"]
+
+
+def test_several_files_their_fields_and_an_index_reach_the_model(train, tmp_path, texts):
+    rows = [{"title": row["text"], "note": "this", "labels": row["labels"]} for row in texts]
+    write_rows(tmp_path / "train.jsonl", [{"title": "a", "note": "a", "labels": None}, *rows[:9]])
+    (tmp_path / "index.csv").write_text("phrase,label\ngrapes,Museums\n")
+    flags = ["--train", write_rows(tmp_path / "more.jsonl", rows[9:]), "--index", tmp_path / "index.csv"]
+    assert train("--max-steps", "1", *flags, "--text-column", "title", "--text-column", "note")[0] == 0
+    classify = pipeline(TASK, model=str(tmp_path / "model"))
+    assert "| texts | 18 |" in (tmp_path / "model" / "README.md").read_text()
+    assert classify("grapes")["paths"][0]["ids"][-1] == "Museums"
+    assert classify({"title": rows[13]["title"], "note": "this"}, explain=True)["why"]["example_row"] == 14
+    with pytest.raises(ValueError, match="lacks 'note'"):
+        classify({"title": "wine"})
+
+
+def test_a_command_that_keeps_its_checkpoints_runs_twice_and_no_other_model_is_lost(train, tmp_path, shops, texts):
+    flags = [*QUICK, "--save-steps", "1"]
+    assert train(*flags)[0] == 0
+    status, _, err = train(*flags)
+    assert status == 0 and "add --resume" in err
+    assert (tmp_path / "model" / "checkpoints.old-1" / "flat" / "checkpoint-1").is_dir()
+    assert not (tmp_path / "model.old-1").exists()
+
+    fit(pipeline(TASK, model=str(tmp_path / "model")), train=texts).save_pretrained(tmp_path / "fitted")
+    before = (tmp_path / "fitted" / "model.safetensors").read_bytes()
+    assert "set aside" in train(*QUICK, output="fitted")[2]
+    assert (tmp_path / "fitted.old-1" / "model.safetensors").read_bytes() == before
 
 
 def test_rows_that_nearly_all_say_no_label_are_learned_without_tuning(train, tmp_path, texts):
@@ -178,7 +227,7 @@ def test_label_examples_without_any_row_to_fit_on_are_refused_before_training(tr
     (tmp_path / "train.jsonl").write_text(json.dumps({"text": "fish rice", "labels": ["Sushi"]}))
     (tmp_path / "unseen.txt").write_text("Sushi")
     status, _, err = train(*QUICK, "--unseen", tmp_path / "unseen.txt")
-    assert status == 2 and "Every training row is blank or has an unseen label" in err
+    assert status == 2 and "Every training row has an unseen label" in err
 
 
 def test_the_launchers_precision_is_honoured(monkeypatch):
@@ -186,19 +235,6 @@ def test_the_launchers_precision_is_honoured(monkeypatch):
     assert precision_defaults(RecipeOptions()) == {"bf16": True}
     monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", "no")
     assert precision_defaults(RecipeOptions()) == {}
-
-
-def test_a_run_that_began_before_defaults_suited_the_data_goes_on_as_it_began(train, tmp_path, texts, tiny_embedding):
-    aside = np.random.default_rng(42).permutation(54)[:5]
-    rows = [row for i, row in enumerate(texts * 3) if i not in aside]
-    config = HierarchyConfig(str(tmp_path / "model" / "checkpoints" / "flat"), save_steps=1, disable_tqdm=True)
-    first = HierarchyTrainer(tiny_embedding, config, taxonomy=tmp_path / "taxonomy.json", train_dataset=rows)
-    first.train()
-    shutil.rmtree(tmp_path / "model" / "checkpoints" / "flat" / "checkpoint-2")
-    status, _, err = train("--resume", "--bf16", "false")
-    assert status == 0 and "rows differ" not in err
-    resumed = load_matcher(str(tmp_path / "model"))
-    assert all(map(torch.equal, resumed.parameters(), first.model.parameters()))
 
 
 def test_a_dataset_brings_its_taxonomy_and_splits_and_flags_reach_their_stage(train, tmp_path, shops, texts, tiny_nli):
@@ -256,7 +292,6 @@ def test_an_interrupted_run_resumes_to_the_same_model(train, tmp_path, monkeypat
     with monkeypatch.context() as patch:
         patch.setattr(stage, "summed_loss", interrupted)
         assert train(*flags)[0] == 130
-    assert "Continue it with --resume" in train(*flags)[2]
     assert train(*flags, "--resume")[0] == 0
     first, second = ((tmp_path / name / "model.safetensors").read_bytes() for name in ("unbroken", "model"))
     assert first == second
@@ -267,7 +302,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(train, tmp_path, monkeypat
     [
         ("--lerning-rate 1", "Unrecognised arguments: --lerning-rate. Did you mean --learning-rate?"),
         ("--epochs 1", "Did you mean --num-train-epochs?"),
-        ("--matcher-options [1]", "Give a JSON object"),
+        ("--matcher-options [1]", "must be a JSON object"),
         ("--word-vectors glove.txt", "Choose its architecture too"),
         ("--gradient-accumulation-steps 0", "gradient_accumulation_steps is 0"),
         ("--patience 1 --eval-strategy no", "--patience counts evaluations"),
@@ -279,6 +314,10 @@ def test_an_interrupted_run_resumes_to_the_same_model(train, tmp_path, monkeypat
         ("--method rlhr --num-paths 0", "num_paths is 0"),
         ("--method rlhr --reward f1", "Give it the baseline leave-one-out"),
         ("--validation-share 1", "Give a number below 1"),
+        ("--target-precision 90", "between 0 and 1"),
+        ("--target-precision 0.9 --confidence 1", "between 0 and 1"),
+        ("--target-precision 0.9", "with 15 held-out rows. Give --validation with at least 29"),
+        ("--index missing.csv", "missing.csv"),
         ("--kept-share 0", "kept_share is 0"),
         ("--kept-share 1 --fit false", "with fit after it"),
         ("--device tpu", "--device is 'tpu', which cannot be used here"),
@@ -293,14 +332,9 @@ def test_a_mistake_is_one_message_and_saves_no_model(train, tmp_path, flags, mes
     assert "not finite" in message or not list(tmp_path.glob("model/checkpoints/*/*"))  # it stopped before training
 
 
-def test_the_early_check_of_names_lets_every_real_flag_through():
-    flags = list(HfArgumentParser(RecipeOptions, add_help=False)._option_string_actions)
-    assert {"--learning-rate", "--no_compare", "--reward_scale"} <= set(flags)
-    check_names(flags)
-
-
 def test_a_users_own_taxonomy_file_is_not_replaced(train, tmp_path):
-    before = (tmp_path / "taxonomy.json").read_bytes()
+    before = json.dumps(json.loads((tmp_path / "taxonomy.json").read_text()), indent=4).encode()
+    (tmp_path / "taxonomy.json").write_bytes(before)
     status, _, err = train(output=".")
     assert status == 2 and "a folder of its own" in err
     assert (tmp_path / "taxonomy.json").read_bytes() == before

@@ -15,8 +15,8 @@ from transformers import (
 )
 
 from hf_hierzs import fit
+from hf_hierzs.encoders.runtime import fastest_dtype
 from hf_hierzs.models import load_matcher
-from hf_hierzs.models.encoders.runtime import fastest_dtype
 from hf_hierzs.scoring.link import Link
 from hf_hierzs.training import HierarchyConfig, HierarchyTrainer, RLHRConfig
 

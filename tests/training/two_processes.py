@@ -20,16 +20,16 @@ def weights(trainer):
     return torch.cat([parameter.detach().flatten() for parameter in trainer.model.parameters()])
 
 
-def counted(matcher, texts, taxonomy, score=evaluation.probabilities, **options):
+def counted(matcher, texts, taxonomy, *rest, read=evaluation.read_texts, **options):
     report["scored"].append(len(texts))
-    return score(matcher, texts, taxonomy, **options)
+    return read(matcher, texts, taxonomy, *rest, **options)
 
 
 def none_on_the_second_rank(*args, sample=rlhr.sample_paths, **kwargs):
     return [paths if torch.distributed.get_rank() == 0 else [] for paths in sample(*args, **kwargs)]
 
 
-evaluation.probabilities, rlhr.sample_paths = counted, none_on_the_second_rank
+evaluation.read_texts, rlhr.sample_paths = counted, none_on_the_second_rank
 for name, model in job["models"].items():
     flat = HierarchyTrainer(model, HierarchyConfig(str(folder / name / "flat"), objective="sigmoid", **options), **data)
     report[name] = [weights(flat)]

@@ -1,4 +1,4 @@
-"""One `datasets` builder per corpus."""
+"""One builder per corpus."""
 
 from .ag_multi import AgMulti
 from .base import Builder

@@ -1,7 +1,5 @@
 """AG-multi (Yao et al., 2019): the articles of Gulli's AG corpus that are filed under several categories."""
 
-from __future__ import annotations
-
 import html
 from collections import Counter, defaultdict
 from collections.abc import Iterator

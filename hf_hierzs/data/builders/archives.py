@@ -3,8 +3,6 @@
 Members are read as streams and never extracted, so no name or link in an archive can cause a write.
 """
 
-from __future__ import annotations
-
 import bz2
 import gzip
 import io

@@ -1,7 +1,5 @@
 """20 Newsgroups, with the groups' names split into labels (Yao et al., 2019) or kept as a tree."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +7,7 @@ from itertools import accumulate
 
 from ...taxonomy import Label, Taxonomy
 from .archives import find_files
-from .base import About, Builder, Config, LabeledText
+from .base import About, Builder, LabeledText
 
 _POST = r"20news-bydate-(train|test)/([^/]+)/(\d+)"
 # These also turn up in the bodies of forwarded and quoted posts.
@@ -39,21 +37,17 @@ _SPELLED_OUT = {
 }
 
 
-@dataclass
-class NewsgroupsConfig(Config):
-    """`tree` keeps the groups' hierarchy, so that `misc` under `politics` is not `misc` under `religion`."""
-
-    tree: bool = False
-
-
 def _without_group(post: str, group: str) -> str:
     head, gap, body = post.partition("\n\n")
     headers = [header for header in re.split(r"\n(?![ \t])", head) if group not in header.lower()]
     return _ROUTING.sub("", "\n".join(headers) + gap + body).strip()
 
 
+@dataclass
 class Newsgroups(Builder):
-    BUILDER_CONFIG_CLASS = NewsgroupsConfig
+    """`tree` keeps the groups' hierarchy, so that `misc` under `politics` is not `misc` under `religion`."""
+
+    tree: bool = False
     about = About(
         title="20 Newsgroups",
         summary="Usenet posts of 1993, labelled with the parts of their newsgroup's name.",
@@ -77,7 +71,7 @@ class Newsgroups(Builder):
         for name, stream in find_files(source, _POST):
             split, group, number = re.findall(_POST, name.lower())[-1]
             parts = group.split(".")
-            labels = accumulate(parts, "{}.{}".format) if self.config.tree else parts
+            labels = accumulate(parts, "{}.{}".format) if self.tree else parts
             post = stream.read().decode("latin-1").replace("\r\n", "\n")
             yield LabeledText((split, group, int(number)), _without_group(post, group), labels, split)
 

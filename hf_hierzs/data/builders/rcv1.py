@@ -1,7 +1,5 @@
 """RCV1-v2 (Lewis et al., 2004), made from a licensed copy of RCV1."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from collections.abc import Iterator

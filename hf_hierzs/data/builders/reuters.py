@@ -1,7 +1,5 @@
 """Reuters-21578, as Yao et al. (2019) use it."""
 
-from __future__ import annotations
-
 import html
 import re
 from collections.abc import Iterator

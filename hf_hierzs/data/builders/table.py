@@ -1,40 +1,35 @@
 """A user's own table and taxonomy."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from ...taxonomy import Taxonomy
+from ...text.document import Document
 from ..bundle import TAXONOMY_FILE, UNSEEN_FILE, split_tables
-from ..examples import read_examples, read_unseen
+from ..columns import Names, as_names
+from ..examples import read_examples
 from .archives import find_beside
-from .base import About, Builder, Config, LabeledText
+from .base import About, Builder, LabeledText
+
+_READING = ("text_columns", "label_column", "skip_unknown", "sheet", "encoding", "delimiter")
 
 
 @dataclass
-class Reading:
-    """The keywords of `read_examples`."""
+class Table(Builder):
+    """The options after `taxonomy` are those of `read_examples`. Several text columns make `text` a record."""
 
-    text_columns: Any = None
-    label_column: Any = None
+    taxonomy: Any = None
+    text_columns: Names = None
+    label_column: Names = None
     skip_unknown: bool = False
     sheet: str | int | None = None
     encoding: str | None = None
     delimiter: str | None = None
-
-
-@dataclass
-class TableConfig(Reading, Config):
-    taxonomy: Any = None
-
-
-class Table(Builder):
-    BUILDER_CONFIG_CLASS = TableConfig
     about = About(
         title="Labelled texts",
         summary="Texts labelled with a taxonomy, built from their owner's table.",
@@ -46,7 +41,7 @@ class Table(Builder):
         recipe="Labels become ids and gain their ancestors. One table is split 80/10/10 with a seed; with `--unseen`, "
         "texts with one of those labels or a descendant are halved into validation and test, and the rest train. A "
         "folder's `train`, `validation` and `test` tables keep their splits, but a tenth of train is validation if "
-        "there is no such table. Rows keep their order.",
+        "there is no such table. Rows keep their order. If several text columns are named, `text` is a record of them.",
         checked="",
         needs="a table of texts and labels, or a folder of tables named train, validation and test",
         license="unknown",
@@ -56,23 +51,28 @@ class Table(Builder):
         files: dict[str, Any] = split_tables(source) if os.path.isdir(source) else {"": source}
         if not files:
             raise FileNotFoundError(f"{source} has no table named train, validation or test, such as train.csv.")
-        own = {} if "" in files else {name: find_beside(source, name) for name in (TAXONOMY_FILE, UNSEEN_FILE)}
-        taxonomy = self.config.taxonomy or own.get(TAXONOMY_FILE)
-        if taxonomy is None:
+        if "" not in files:
+            self.taxonomy = self.taxonomy or find_beside(source, TAXONOMY_FILE)
+            self.unseen = find_beside(source, UNSEEN_FILE) if self.unseen is None else self.unseen
+        if self.taxonomy is None:
             raise ValueError(f"{source} needs a taxonomy for its labels. Give one with --taxonomy (taxonomy=).")
-        self.taxonomy = Taxonomy.load(taxonomy)
-        self.unseen = read_unseen(own.get(UNSEEN_FILE) or [], self.taxonomy) if self.config.unseen is None else None
-        options = {field.name: getattr(self.config, field.name) for field in fields(Reading)}
+        self.taxonomy = Taxonomy.load(self.taxonomy)
+        options = {name: getattr(self, name) for name in _READING}
         for split, file in files.items():
             examples = read_examples(file, self.taxonomy, **options)
             for number, (text, labels) in enumerate(zip(examples.texts, examples.labels or [], strict=True)):
-                yield LabeledText((split, number), text, labels, split)
+                yield LabeledText((split, number), self._cell(text), labels, split)
 
-    def _taxonomy(self, source: str, used: list[str]) -> Taxonomy:
-        return self.taxonomy
+    def _cell(self, text: str) -> str | dict[str, str]:
+        """Name the fields as the user did, since each table of a folder may spell its columns its own way."""
+        names = as_names(self.text_columns)
+        if len(names) > 1 and isinstance(text, Document):
+            return dict(zip(names, text.fields.values(), strict=True))
+        return text
 
-    def _default_unseen(self) -> list[str] | None:
-        return self.unseen
+    def _text_type(self) -> pa.DataType:
+        names = as_names(self.text_columns)
+        return pa.struct(dict.fromkeys(names, pa.string())) if len(names) > 1 else pa.string()
 
     def _order(self, indices: np.ndarray) -> np.ndarray:
         return np.sort(indices)

@@ -1,7 +1,5 @@
 """WOS-46985, with the seen/unseen split of Liu et al. (2021)."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Yelp reviews, labelled with their business's categories, with the seen/unseen split of Liu et al. (2021)."""
 
-from __future__ import annotations
-
 import json
 import warnings
 from collections import Counter
@@ -12,7 +10,7 @@ from typing import Any
 from ...taxonomy import Taxonomy
 from ..examples import read_unseen
 from .archives import find_beside, find_files
-from .base import About, Builder, Config, LabeledText
+from .base import About, Builder, LabeledText
 
 PAPER_FILES = "https://raw.githubusercontent.com/amzn/zero-shot-rlhr/978c79941c1e2f901771c4d6a26502159e197a2c/data/yelp"
 _WITH_COMMAS = (
@@ -21,14 +19,6 @@ _WITH_COMMAS = (
     "Used, Vintage & Consignment",
     "Wills, Trusts, & Probates",
 )
-
-
-@dataclass
-class YelpConfig(Config):
-    """`taxonomy` replaces the paper's. `reviews_per_business` keeps only that many of each one's first reviews."""
-
-    taxonomy: Any = None
-    reviews_per_business: int | None = None
 
 
 def _pieces(text: str) -> tuple[str, ...]:
@@ -45,8 +35,12 @@ def _split_categories(joined: str, with_commas: dict[tuple[str, ...], str]) -> l
     return names
 
 
+@dataclass
 class Yelp(Builder):
-    BUILDER_CONFIG_CLASS = YelpConfig
+    """`taxonomy` replaces the paper's. `reviews_per_business` keeps only that many of each one's first reviews."""
+
+    taxonomy: Any = None
+    reviews_per_business: int | None = None
     about = About(
         title="Yelp",
         summary="Customers' reviews, each labelled with the categories of the business that it is about.",
@@ -74,28 +68,27 @@ class Yelp(Builder):
         advice = f"Fetch it yourself, and put it beside the data or give it as --{option}."
         return find_beside(source, name) or self._download(f"{PAPER_FILES}/{name}", advice)
 
-    def _unseen_source(self, source: str) -> Any:
-        if self.config.unseen is not None:
-            return self.config.unseen
-        if self.config.taxonomy is None or find_beside(source, "unseen_labels.txt"):
-            return self._paper_file(source, "unseen_labels.txt", "unseen")
-        warnings.warn("A taxonomy was given without --unseen, so the split is 80/10/10, not the paper's.", stacklevel=1)
-        return []
-
     def _rows(self, source: str) -> Iterator[LabeledText]:
-        limit = self.config.reviews_per_business
+        limit = self.reviews_per_business
         if limit is not None and limit < 1:
             raise ValueError(f"reviews_per_business is {limit}, which would keep nothing. Give 1 or more.")
         # The labels come first, so that a fault in them shows before the reviews are read.
-        self.taxonomy = Taxonomy.load(self.config.taxonomy or self._paper_file(source, "taxonomy.json", "taxonomy"))
-        self.unseen = read_unseen(self._unseen_source(source), self.taxonomy)
+        is_own_taxonomy = self.taxonomy is not None
+        self.taxonomy = Taxonomy.load(self.taxonomy or self._paper_file(source, "taxonomy.json", "taxonomy"))
+        if self.unseen is None and (not is_own_taxonomy or find_beside(source, "unseen_labels.txt")):
+            self.unseen = self._paper_file(source, "unseen_labels.txt", "unseen")
+        if self.unseen is None:
+            warnings.warn("A taxonomy was given without --unseen, so the split is 80/10/10.", stacklevel=1)
+        else:
+            self.unseen = read_unseen(self.unseen, self.taxonomy)
 
         categories = self._categories(source)
         taken: Counter[str] = Counter()
         for number, business, text in self._records(source, "review", "text"):
             if categories.get(business) and text and (limit is None or taken[business] < limit):
                 taken[business] += 1
-                yield LabeledText(number, text, categories[business])
+                # JSON can hold half a surrogate pair, which Parquet cannot.
+                yield LabeledText(number, text.encode(errors="replace").decode(), categories[business])
 
     def _categories(self, source: str) -> dict[str, list[str]]:
         with_commas = {_pieces(name): name for name in (*_WITH_COMMAS, *self.taxonomy.names) if len(_pieces(name)) > 1}
@@ -134,9 +127,3 @@ class Yelp(Builder):
                     ) from None
             return
         raise FileNotFoundError(f"Found no {kind}.json in {source}. It should be {self.about.needs}.")
-
-    def _taxonomy(self, source: str, used: list[str]) -> Taxonomy:
-        return self.taxonomy
-
-    def _default_unseen(self) -> list[str] | None:
-        return self.unseen

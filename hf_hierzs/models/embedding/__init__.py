@@ -1,4 +1,4 @@
-"""The default model: a sentence encoder, and a recipe that turns its similarities into logits."""
+"""The default model: a sentence encoder, a list of named features, and a head that weighs them."""
 
 from .matcher import EmbeddingMatcher
 

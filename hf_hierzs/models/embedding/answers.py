@@ -1,19 +1,18 @@
 """The labels that a user gave to texts, kept under hashes of the texts, so that each gets its own labels back."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import nn
 
-from ...taxonomy import Taxonomy
 from ...taxonomy.words import loose
-from ..matcher import Logits
-from .moves import NO_LABEL, LabelMove
+from ..recalled import Recalled
+from .label_mapping import NO_LABEL, LabelMapping
 
-# An answer's logit is this far above zero and every other at least as far below, which no link mistakes.
-CERTAIN = 15.0
+COLUMNS = {"keys": torch.int64, "labels": torch.int64, "paths": torch.int64, "scores": torch.float32}
 
 
 def text_keys(texts: Sequence[str]) -> np.ndarray:
@@ -27,53 +26,52 @@ class Answers(nn.Module):
 
     keys: torch.Tensor
     labels: torch.Tensor
+    paths: torch.Tensor
+    """Numbers a text's paths. Entries with the same number are the successors of a label that was split."""
+    scores: torch.Tensor
 
     def __init__(self, size: int = 0) -> None:
         super().__init__()
-        self.register_buffer("keys", torch.zeros(size, dtype=torch.int64))
-        self.register_buffer("labels", torch.zeros(size, dtype=torch.int64))
+        for name, dtype in COLUMNS.items():
+            self.register_buffer(name, torch.zeros(size, dtype=dtype))
 
-    def find(self, keys: np.ndarray) -> dict[int, tuple[int, ...]]:
-        """Return the labels of those of `keys` that are known, by their positions in `keys`."""
-        known, labels = self.keys.cpu().numpy(), self.labels.cpu().numpy()
+    def find(self, keys: np.ndarray) -> dict[int, Recalled]:
+        """Return the answers to those of `keys` that are known, by their positions in `keys`."""
+        known, labels, paths, scores = (getattr(self, name).cpu().numpy() for name in COLUMNS)
         starts = np.searchsorted(known, keys, side="left")
         ends = np.searchsorted(known, keys, side="right")
-        return {i: tuple(labels[starts[i] : ends[i]].tolist()) for i in np.flatnonzero(ends > starts).tolist()}
+        found = {}
+        for text in np.flatnonzero(ends > starts).tolist():
+            choices = defaultdict(list)
+            for entry in range(starts[text], ends[text]):
+                if labels[entry] != NO_LABEL:
+                    choices[paths[entry]].append(int(labels[entry]))
+            found[text] = Recalled(tuple(dict.fromkeys(map(tuple, choices.values()))), float(scores[starts[text]]))
+        return found
 
-    def add(self, keys: np.ndarray, label_sets: Sequence[Sequence[int]]) -> None:
+    def add(self, keys: np.ndarray, label_sets: Sequence[Sequence[int]], scores: np.ndarray) -> None:
         """Remember these answers, in place of any earlier ones for the same texts."""
-        known, labels = self.keys.cpu().numpy(), self.labels.cpu().numpy()
+        sizes = [len(own) for own in label_sets]
+        added = {
+            "keys": np.repeat(keys, sizes),
+            "labels": np.concatenate(label_sets),
+            "paths": np.concatenate([np.arange(size) for size in sizes]),
+            "scores": np.repeat(scores, sizes),
+        }
+        known = self.keys.cpu().numpy()
         stays = ~np.isin(known, keys)
-        all_keys = np.concatenate([known[stays], np.repeat(keys, [len(own) for own in label_sets])])
-        all_labels = np.concatenate([labels[stays], *label_sets])
-        order = np.argsort(all_keys, kind="stable")
-        self.keys = self.keys.new_tensor(all_keys[order])
-        self.labels = self.labels.new_tensor(all_labels[order])
+        order = np.argsort(np.concatenate([known[stays], added["keys"]]), kind="stable")
+        for name, values in added.items():
+            column = getattr(self, name)
+            setattr(self, name, column.new_tensor(np.concatenate([column.cpu().numpy()[stays], values])[order]))
 
-    def path_counts(self) -> torch.Tensor:
+    def path_counts(self) -> np.ndarray:
         """Return how many paths each text has that has any."""
-        return self.keys[self.labels != NO_LABEL].cpu().unique(return_counts=True)[1]
+        paths = torch.stack([self.keys, self.paths])[:, self.labels != NO_LABEL].cpu().numpy()
+        return np.unique(np.unique(paths, axis=1)[0], return_counts=True)[1]
 
-    def moved(self, move: LabelMove) -> "Answers":
+    def moved(self, mapping: LabelMapping) -> "Answers":
         moved = Answers()
-        moved.labels, kept = move.indices(self.labels)
-        moved.keys = self.keys[kept]
+        entries, moved.labels = mapping.entries(self.labels)
+        moved.keys, moved.paths, moved.scores = self.keys[entries], self.paths[entries], self.scores[entries]
         return moved
-
-    def recall(self, logits: Logits, texts: Sequence[str], taxonomy: Taxonomy, with_ancestors: bool) -> Logits:
-        """Replace the topics of each known text by one for each of its labels. The other labels keep their order."""
-        answers = self.find(text_keys(texts)) if len(self.keys) else {}
-        if not answers:
-            return logits
-        is_new = ~np.isin(logits.owners, list(answers))
-        rows, owners = [logits.values[is_new]], logits.owners[is_new].tolist()
-        for text, labels in answers.items():
-            guess = logits.values[np.searchsorted(logits.owners, text)]
-            for label in labels:
-                row = guess - guess.max() - CERTAIN
-                if label != NO_LABEL:
-                    row[taxonomy.ancestry[[label]].indices if with_ancestors else label] = CERTAIN
-                rows.append(row[None])
-                owners.append(text)
-        order = np.argsort(owners, kind="stable")
-        return Logits(np.concatenate(rows)[order], np.array(owners)[order])

@@ -7,10 +7,11 @@ from torch.nn import functional
 
 from ...taxonomy import Taxonomy
 from ...taxonomy.words import is_catch_all, is_code
-from ..label_texts import path_words, readable
-from . import format_1
+from ...text.wording import lowercase_if_all_caps, path_words, readable, without_exceptions
 from .recipe import Recipe
-from .wording import unshouted, without_exceptions
+
+Encode = Callable[[list[str]], torch.Tensor]
+"""Gives the unit vectors of phrases about labels."""
 
 
 def label_vectors(
@@ -18,14 +19,14 @@ def label_vectors(
     labels: Iterable[int],
     recipe: Recipe,
     template: str,
-    encode: Callable[[list[str]], torch.Tensor],
+    encode: Encode,
 ) -> torch.Tensor:
     """Return a unit vector for each of `labels`. `encode` gets each distinct phrase once."""
     phrases: dict[str, int] = {}
     owners, members, weights = [], [], []
     for owner, label in enumerate(labels):
         about = [(template.format(text), weight) for text, weight in weighted_phrases(taxonomy, label, recipe)]
-        examples = taxonomy.labels[label].examples if recipe.example_weight else ()
+        examples = taxonomy.labels[label].examples
         # One example says less of a label than several do.
         for text, weight in [*about, *((example, recipe.example_weight / (len(examples) + 1)) for example in examples)]:
             owners.append(owner)
@@ -43,15 +44,17 @@ def weighted_sums(vectors: torch.Tensor, weights: list[float], owners: list[int]
 
 def weighted_phrases(taxonomy: Taxonomy, index: int, recipe: Recipe) -> list[tuple[str, float]]:
     """Return the phrases of one label, each with its weight."""
-    if isinstance(recipe, format_1.Recipe):
-        return format_1.weighted_phrases(taxonomy, index, recipe)
     label = taxonomy.labels[index]
-    *above, name = (unshouted(without_exceptions(words)) for words in path_words(taxonomy, index))
-    synonyms = [unshouted(readable(synonym)) for synonym in label.synonyms]
+    path = path_words(taxonomy, index)
+    if "exclusion" in recipe.weights:  # that feature reads what the names except
+        path = [without_exceptions(words) for words in path]
+    *above, name = map(lowercase_if_all_caps, path)
+    synonyms = [lowercase_if_all_caps(readable(synonym)) for synonym in label.synonyms]
     meaning = label.description or next(iter(synonyms), "")
     if is_code(label.name) and meaning:
         # Alone, "Q17" would be noise. Beside its meaning it does little harm, and "5G" or "MP3" is not lost.
-        phrases = [(meaning, 1.0), (" ".join([*above, f"{name}: {meaning}"]), recipe.path_weight)]
+        explained = recipe.code_template.format(name=name, meaning=meaning)
+        phrases = [(meaning, 1.0), (" ".join([*above, explained]), recipe.path_weight)]
     else:
         # "Other" says nothing about a text; the branch it stands in does.
         subject = above[-1] if is_catch_all(label.name) and above else name

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 import torch
 from tokenizers import Encoding
 
-from ..encoders.tokens import Tokens
+from ...encoders.tokens import Tokens
 from .recipe import Recipe
 
 SENTENCE_START = re.compile(r"(?:[.!?]\s+|\n\s*|[。！？]\s*)(?=\S)")
@@ -32,12 +33,15 @@ class Splitter:
     def __init__(self, tokens: Tokens, embeddings: torch.Tensor) -> None:
         self.tokens = tokens
         self.embeddings = embeddings.detach().float().cpu()
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """What each token of the vocabulary says of a subject. Content words are long and have long vectors."""
         sizes = np.zeros(len(self.embeddings), dtype=np.float32)
-        for piece, i in tokens.backend.get_vocab().items():
+        for piece, i in self.tokens.backend.get_vocab().items():
             if i < len(sizes):
                 sizes[i] = len(piece.lstrip("#▁Ġ").encode())
-        # Content words are long and have long vectors.
-        self.weights = (self.embeddings.norm(dim=1) ** 2).numpy() * np.clip(sizes - 2, 0, 3)
+        return (self.embeddings.norm(dim=1) ** 2).numpy() * np.clip(sizes - 2, 0, 3)
 
     def split(self, texts: Sequence[str], limit: int, window: int, recipe: Recipe) -> list[list[Passage]]:
         """Return each text's passages, none longer than `window` tokens."""

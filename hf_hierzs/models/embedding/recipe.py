@@ -1,46 +1,45 @@
-"""Every number that affects the default model's logits. A model is saved with its recipe, and so keeps its scores."""
+"""The numbers of the default model. It is saved with its recipe, so that new defaults leave its scores alone."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import torch
 
+WEIGHTS = {"similarity": 1.0, "mention": 0.18, "characters": 1.0, "exclusion": -2.5, "index": 1.0, "inner": 0.0}
+
 
 @dataclass(frozen=True)
 class Recipe:
-    """Bonuses, penalties, margins and floors are in units of similarity."""
+    """Weights, penalties, margins and floors are in units of similarity."""
 
-    # A similarity is `cosine_factor * cosine + cosine_offset`; see `probes`.
+    # A similarity is `cosine_factor * cosine + cosine_offset`, which puts every encoder on one scale.
     cosine_factor: float = 1.0
     cosine_offset: float = 0.0
+
+    # The zero-shot logit is `(weighted sum of the features - origin) / temperature`. A feature needs a weight to run.
+    weights: Mapping[str, float] = field(default_factory=WEIGHTS.copy, hash=False)
+    origin: float = 0.25
+    temperature: float = 0.05
+    stemmed_mentions: bool = True
+    exact_mentions: bool = True
 
     # A label's vector: the weights of its phrases against that of its bare name
     path_weight: float = 2.5
     example_weight: float = 15.0
-
-    # A text loses so much for each unit by which it points toward an exclusion by more than the floor.
-    exclusion_penalty: float = 2.5
+    # What a name like "Q17" is read as in its path, given its description or first synonym
+    code_template: str = "{name}: {meaning}"
     exclusion_floor: float = 0.35
 
-    # The logit is `(similarity + mention_bonus * mention - origin) / temperature`.
-    mention_bonus: float = 0.18
-    origin: float = 0.25
-    temperature: float = 0.05
-
-    # Mentions: a pair of words against one word, and how fast a partial match fades.
-    mention_pair_weight: float = 0.5
-    mention_power: float = 3.0
-    # Short names such as "Tools" turn up by chance, so names of fewer characters than this count for less.
-    mention_full_length: int = 16
-    # A text that is nothing but a label's name or path counts as so many mentions.
-    exact_mention: float = 2.0
+    # Fields: whether they are read apart, and the weights that `fit` found for each one's vector and n-grams
+    reads_fields: bool = True
+    field_weights: Mapping[str, list[float]] = field(default_factory=dict, hash=False)
 
     # Passages: the gain that a cut needs in a text of 100 tokens, and how that falls with the length.
     subject_shift: float = 0.16
     shift_length_power: float = 0.7
     shift_length_bounds: tuple[int, int] = (45, 400)
+    min_passage_tokens: int = 1
 
     # Topics
     topic_margin: float = 0.07
@@ -54,6 +53,11 @@ class Recipe:
     blank_floor: float = 0.25
     blank_penalty: float = 0.5
     blanks: tuple[str, ...] = (".", "?", "-", "ok", "hi", "test", "none", "thanks", "xyz", "123", "it", "sdfg hjkl")
+    # A rare word is not marked down but up, and so is a long text, for each doubling of its length.
+    rare_word_bonus: float = 0.03
+    length_bonus: float = 0.023
+    # A multilingual encoder finds English texts and labels more alike than others.
+    english_penalty: float = 0.0
 
     # After fitting: in a label's centroid, its own vector counts as so many examples.
     label_weight: float = 1.5
@@ -61,17 +65,14 @@ class Recipe:
     centroid_relevance: float = 1.5
     # How far a text is marked down when it is nearer to an example of "no label" than to anything else.
     none_penalty: float = 2.0
-    # Spelling: n-grams of a text's first characters, whose weight fades over so many characters to the floor.
-    ngram_lengths: tuple[int, int] = (3, 5)
-    spelling_characters: int = 500
-    spelling_fade: float = 60.0
-    spelling_floor: float = 0.125
-
-    # These are no part of a recipe. Only `format_1.Recipe` has them as fields, with other values.
-    mends_wording = True
-    inner_penalty = 0.0
-    min_passage_tokens = 1
-    max_topics = math.inf
+    # So alike to such an example, apart from the subject of its best label, a text gets no label whatever it names.
+    none_likeness: float = 0.58
+    # The n-grams of a text's first characters, whose weight fades over so many characters to the floor
+    ngram_lengths: tuple[int, int] = (2, 4)
+    shortest_cjk_ngram: int = 1
+    ngram_characters: int = 500
+    ngram_fade: float = 60.0
+    ngram_floor: float = 0.125
 
     @classmethod
     def from_saved(cls, numbers: Mapping[str, Any]) -> Self:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ..encoders.runtime import Runtime
-from ..encoders.sentence_encoder import SentenceEncoder
+from ...encoders.runtime import Runtime
+from ...encoders.sentence_encoder import SentenceEncoder
 from .label_vectors import weighted_sums
 from .passages import Passage, Splitter
 from .recipe import Recipe
@@ -22,10 +22,13 @@ class Topics:
     owners: np.ndarray
     """The index of each topic's text, in rising order."""
 
+    @property
+    def texts(self) -> list[str]:
+        return [passage.text for passage in self.passages]
+
     def joined(self) -> "Topics":
         """Return one topic for each text."""
-        members = np.split(np.arange(len(self.owners)), np.flatnonzero(np.diff(self.owners)) + 1)
-        passages = [_joined([self.passages[topic] for topic in own]) for own in members]
+        passages = [_joined([self.passages[topic] for topic in own]) for own in group_by_owner(self.owners)]
         vectors = weighted_sums(self.vectors, [1.0] * len(self.owners), self.owners.tolist())
         return Topics(vectors, passages, np.arange(len(passages)))
 
@@ -43,7 +46,7 @@ class TopicReader:
 
     def read(self, texts: Sequence[str]) -> Topics:
         """Return one or more topics for each text."""
-        texts = self.encoder.spelled(texts, "text")
+        texts = self.encoder.spelled(texts)
         window = self.encoder.capacity("text")
         split = self.splitter.split(texts, self.limit, window, self.recipe)
         vectors = self._encode([passage for own in split for passage in own])
@@ -70,7 +73,8 @@ class TopicReader:
         return Topics(_pooled(topics), [_joined(passages) for passages, _ in topics], np.array(owners))
 
     def _encode(self, passages: Sequence[Passage]) -> torch.Tensor:
-        return self.encoder.encode_ids([passage.ids for passage in passages], "text", self.runtime)
+        texts, token_ids = [passage.text for passage in passages], [passage.ids for passage in passages]
+        return self.encoder.encode_tokenised(texts, token_ids, self.runtime)
 
     def _key_sentence(self, text: str, window: int) -> list[tuple[list[Passage], torch.Tensor]]:
         """Return as the only topic the sentence, if any, that clearly has a label although no window does."""
@@ -94,7 +98,7 @@ def group(similarities: np.ndarray, recipe: Recipe) -> list[list[int]]:
     has_label = best >= recipe.topic_floor
     waiting = np.argsort(-best, kind="stable").tolist()
     topics: list[list[int]] = []
-    while waiting and len(topics) < recipe.max_topics and (not topics or has_label[waiting[0]]):
+    while waiting and (not topics or has_label[waiting[0]]):
         leader = waiting[0]
         for_leader = similarities[:, favourites[leader]]
         disagrees = np.minimum(best - for_leader, best - similarities[leader, favourites]) > recipe.topic_margin
@@ -105,6 +109,11 @@ def group(similarities: np.ndarray, recipe: Recipe) -> list[list[int]]:
     return topics
 
 
+def group_by_owner(owners: np.ndarray) -> list[np.ndarray]:
+    """Return the positions that each owner has in `owners`, which rise from 0."""
+    return np.split(np.arange(len(owners)), np.flatnonzero(np.diff(owners)) + 1)
+
+
 def _pooled(topics: Sequence[tuple[list[Passage], torch.Tensor]]) -> torch.Tensor:
     weights = [passage.weight for passages, _ in topics for passage in passages]
     owners = [topic for topic, (passages, _) in enumerate(topics) for _ in passages]
@@ -112,5 +121,7 @@ def _pooled(topics: Sequence[tuple[list[Passage], torch.Tensor]]) -> torch.Tenso
 
 
 def _joined(passages: Sequence[Passage]) -> Passage:
+    if len(passages) == 1:
+        return passages[0]
     ids = [token for passage in passages for token in passage.ids]
     return Passage(ids, " ".join(passage.text for passage in passages))

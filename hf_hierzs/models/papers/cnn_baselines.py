@@ -6,22 +6,20 @@ That paper only names them. The attention and the graph convolution are those of
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
-from ...files.atomic import StrPath
+from ...encoders.runtime import Runtime
+from ...store.saved_settings import Settings
 from ...taxonomy import Taxonomy
 from ...taxonomy.messages import some
-from ..checkpoint import Checkpoint
-from ..encoders.runtime import Runtime
-from ..label_texts import short_texts
-from ..matcher import Logits, PairScorer, scorer_by_labels
-from ..saved_settings import Settings
-from .word_level import MAX_WORDS, Convolutions, WordMatcher, attention, require_sigmoid
+from ...text.wording import label_phrases
+from ..matcher import Logits, PairScorer, Wanted, scorer_by_labels
+from .word_level import VECTOR_OPTIONS, Convolutions, WordMatcher, attention
 
 LABEL_TOKENS = 64
 LABELS_AT_ONCE = 512  # attention holds a weight for every text, label and word
@@ -32,6 +30,8 @@ class CnnMatcher(WordMatcher):
     """The logit is the product of a text's max-pooled convolutions, projected, and the label's vector."""
 
     kind = "cnn"
+    # Trained vectors would drift away from the words of labels that training never sees.
+    default_options: ClassVar[dict[str, Any]] = VECTOR_OPTIONS | {"train_vectors": False, "width": 100, "dropout": 0.2}
     training_defaults: ClassVar[dict[str, Any]] = {
         "method": "flat",
         "learning_rate": 2e-3,
@@ -47,37 +47,12 @@ class CnnMatcher(WordMatcher):
         self.projection = nn.Linear(self.convolutions.size, self.label_size)
         self.bias = nn.Parameter(torch.full((1,), INITIAL_BIAS))
 
-    @classmethod
-    def from_checkpoint(  # type: ignore[override]
-        cls,
-        checkpoint: Checkpoint,
-        word_vectors: StrPath | None = None,
-        max_words: int = MAX_WORDS,
-        vector_size: int | None = None,
-        # Trained vectors would drift away from the words of labels that training never sees.
-        train_vectors: bool = False,
-        width: int = 100,
-        dropout: float = 0.2,
-    ) -> Self:
-        options = {"train_vectors": train_vectors, "width": width, "dropout": dropout}
-        return cls.from_vectors(checkpoint, word_vectors, max_words, vector_size, **options)
-
     @property
     def label_size(self) -> int:
         return self.config.hidden_size
 
-    def prepare_for_training(self, taxonomy: Taxonomy, label_sets: Sequence[Sequence[int]], link: str) -> None:
-        require_sigmoid(self.kind, link)
-        super().prepare_for_training(taxonomy, label_sets, link)
-        self.options["trained"] = True
-
     def logits(
-        self,
-        texts: Sequence[str],
-        taxonomy: Taxonomy,
-        settings: Settings,
-        runtime: Runtime,
-        wanted: np.ndarray | None = None,
+        self, texts: Sequence[str], taxonomy: Taxonomy, settings: Settings, runtime: Runtime, wanted: Wanted = None
     ) -> Logits:
         template = settings.hypothesis_template
         labels = self.cache.get("labels", (taxonomy, template), lambda: self.encode_labels(taxonomy, template))
@@ -88,7 +63,7 @@ class CnnMatcher(WordMatcher):
 
         def score_labels(asked: torch.Tensor) -> torch.Tensor:
             match = partial(self.match, labels=labels[asked.to(self.device)])
-            return self.read_for_training(texts, match) + self.bias
+            return self.read(texts, match, self.settings, None) + self.bias
 
         return scorer_by_labels(score_labels)
 
@@ -106,7 +81,7 @@ class CnnMatcher(WordMatcher):
         """Return all labels' known tokens in one array, and where each label's begin."""
         phrases = [
             " ".join([template.format(text), *label.synonyms, label.description])
-            for text, label in zip(short_texts(taxonomy), taxonomy.labels, strict=True)
+            for text, label in zip(label_phrases(taxonomy), taxonomy.labels, strict=True)
         ]
         unknown = self.tokenizer.unk_token_id
         words = [[token for token in ids if token != unknown] for ids in self.tokens.ids(phrases, LABEL_TOKENS)]

@@ -1,6 +1,6 @@
 """The class-embedding classifier over each of the three extractors of Yao et al. (2019, section IV-B)."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any, ClassVar, Self
@@ -9,49 +9,27 @@ import torch
 from torch import nn
 from transformers import PreTrainedModel
 
-from ...files.atomic import StrPath
+from ...checkpoints.checkpoint import Checkpoint
+from ...encoders.runtime import Runtime
+from ...store.saved_settings import Settings
 from ..backbone import BackboneMatcher
-from ..checkpoint import Checkpoint
-from ..encoders.runtime import Runtime
-from ..encoders.tokens import Framed
-from ..saved_settings import Settings
 from .class_embedding import ClassEmbeddingMatcher
-from .word_level import MAX_WORDS, Convolutions, WordMatcher, attention, check_options
+from .word_level import VECTOR_OPTIONS, Convolutions, WordMatcher, attention, check_options
 from .word_vectors import WordConfig
 
 # Equation 4: binary cross-entropy over every label.
 SHARED_DEFAULTS = {"method": "flat", "negatives": "all", "per_device_train_batch_size": 32, "train_max_length": 256}
+HEAD_OPTIONS = {"cooccurrence": True, "features": None}
+WORD_OPTIONS = HEAD_OPTIONS | VECTOR_OPTIONS | {"train_vectors": True, "dropout": 0.5}
 
 
 class WordClassifier(ClassEmbeddingMatcher, WordMatcher):
     """A class-embedding classifier that reads word vectors. A kind implements `summarise`."""
 
     training_defaults: ClassVar[dict[str, Any]] = SHARED_DEFAULTS | {"learning_rate": 2e-3, "num_train_epochs": 8.0}
-    default_width: ClassVar[int]
 
-    @classmethod
-    def from_checkpoint(  # type: ignore[override]
-        cls,
-        checkpoint: Checkpoint,
-        word_vectors: StrPath | None = None,
-        cooccurrence: bool = True,
-        features: int | None = None,
-        max_words: int = MAX_WORDS,
-        vector_size: int | None = None,
-        train_vectors: bool = True,
-        width: int | None = None,
-        dropout: float = 0.5,
-    ) -> Self:
-        width = cls.default_width if width is None else width
-        head = {"cooccurrence": cooccurrence, "features": features}
-        body = {"train_vectors": train_vectors, "width": width, "dropout": dropout}
-        return cls.from_vectors(checkpoint, word_vectors, max_words, vector_size, **head, **body)
-
-    def extract(self, texts: Sequence[str], settings: Settings, runtime: Runtime) -> torch.Tensor:
+    def extract(self, texts: Sequence[str], settings: Settings, runtime: Runtime | None) -> torch.Tensor:
         return self.read(texts, self.summarise, settings, runtime)
-
-    def extract_for_training(self, texts: Sequence[str]) -> torch.Tensor:
-        return self.read_for_training(texts, self.summarise)
 
     def summarise(self, vectors: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         raise NotImplementedError
@@ -61,7 +39,7 @@ class XmlCnnMatcher(WordClassifier):
     """Convolutions over 3, 4 and 5 words, `width` filters each, pooled over the whole text."""
 
     kind = "xml-cnn"
-    default_width = 256
+    default_options: ClassVar[dict[str, Any]] = WORD_OPTIONS | {"width": 256}
 
     def __init__(self, config: Any, tokenizer: Any, options: Mapping[str, Any]) -> None:
         super().__init__(config, tokenizer, options)
@@ -76,7 +54,7 @@ class HanMatcher(WordClassifier):
     """Word attention over a bidirectional GRU of `width` units each way."""
 
     kind = "han"
-    default_width = 128
+    default_options: ClassVar[dict[str, Any]] = WORD_OPTIONS | {"width": 128}
 
     def __init__(self, config: Any, tokenizer: Any, options: Mapping[str, Any]) -> None:
         super().__init__(config, tokenizer, options)
@@ -103,6 +81,7 @@ class TransformerMatcher(ClassEmbeddingMatcher, BackboneMatcher):
 
     kind = "transformer"
     default_max_length = 2048
+    default_options: ClassVar[dict[str, Any]] = HEAD_OPTIONS | {"pooling": "mean", "layers": None}
     training_defaults: ClassVar[dict[str, Any]] = SHARED_DEFAULTS | {
         "learning_rate": 1e-4,
         "head_learning_rate": 3e-3,
@@ -115,18 +94,9 @@ class TransformerMatcher(ClassEmbeddingMatcher, BackboneMatcher):
         self.add_head(self.config.hidden_size)
 
     @classmethod
-    def from_checkpoint(  # type: ignore[override]
-        cls,
-        checkpoint: Checkpoint,
-        cooccurrence: bool = True,
-        features: int | None = None,
-        pooling: str = "mean",
-        layers: int | None = None,
-    ) -> Self:
-        config = checkpoint.config
-        check_options(cooccurrence=cooccurrence, features=features, layers=layers)
-        if pooling not in ("mean", "cls"):
-            raise ValueError(f"The option pooling is {pooling!r}. Choose mean or cls.")
+    def from_checkpoint(cls, checkpoint: Checkpoint, options: dict[str, Any]) -> Self:
+        check_options(options)
+        config, layers = checkpoint.config, options.pop("layers")
         if isinstance(config, WordConfig) or config.is_encoder_decoder:
             raise ValueError(f"The model {checkpoint.name!r} is not a transformer encoder. Choose one such as BERT.")
         if layers is not None and layers > config.num_hidden_layers:
@@ -134,33 +104,24 @@ class TransformerMatcher(ClassEmbeddingMatcher, BackboneMatcher):
         backbone = checkpoint.encoder(cls.auto_class)
         if layers is not None:
             _keep_layers(backbone, layers)
-        options = {"cooccurrence": cooccurrence, "features": features, "pooling": pooling, "trained": False}
-        return cls(backbone.config, checkpoint.tokenizer, options, backbone)
+        return cls(backbone.config, checkpoint.tokenizer, options | {"trained": False}, backbone)
 
     def head_parameters(self) -> Iterator[nn.Parameter]:
         return chain(self.features.parameters(), self.classifier.parameters())
 
-    def extract(self, texts: Sequence[str], settings: Settings, runtime: Runtime) -> torch.Tensor:
-        encode = partial(self.token_encoder.run, reduce=self._pool, runtime=runtime)
-        return self._mean_of_windows(texts, self.limit(settings), encode)
-
-    def extract_for_training(self, texts: Sequence[str]) -> torch.Tensor:
-        encode = partial(self.token_encoder.run_for_training, reduce=self._pool)
-        return self._mean_of_windows(texts, self.max_length, encode)
-
-    def _mean_of_windows(
-        self, texts: Sequence[str], limit: int, encode: Callable[[list[Framed]], torch.Tensor]
-    ) -> torch.Tensor:
-        capacity = self.token_encoder.window - self.tokens.specials(1)
+    def extract(self, texts: Sequence[str], settings: Settings, runtime: Runtime | None) -> torch.Tensor:
+        encoder = self.token_encoder
+        capacity = encoder.window - self.tokens.specials(1)
         windows, owners, shares = [], [], []
-        for text, ids in enumerate(self.tokens.ids(texts, limit)):
+        for text, ids in enumerate(self.tokens.ids(texts, self.limit(settings))):
             ids = ids or [self.tokens.pad_id]
             for start in range(0, len(ids), capacity):
                 window = ids[start : start + capacity]
                 windows.append(self.tokens.frame(window))
                 owners.append(text)
                 shares.append(len(window) / len(ids))
-        vectors = encode(windows)
+        encode = partial(encoder.run, runtime=runtime) if runtime else encoder.run_for_training
+        vectors = encode(windows, self._pool)
         weighted = vectors * vectors.new_tensor(shares)[:, None]
         total = vectors.new_zeros(len(texts), vectors.shape[1])
         return total.index_add(0, torch.tensor(owners, device=total.device), weighted)

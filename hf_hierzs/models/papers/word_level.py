@@ -9,16 +9,15 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from ...files.atomic import StrPath
-from ..checkpoint import Checkpoint
-from ..encoders.batches import in_batches
-from ..encoders.runtime import Runtime
-from ..encoders.token_encoder import Reduce
+from ...checkpoints.checkpoint import Checkpoint
+from ...encoders.batches import in_batches
+from ...encoders.runtime import Runtime
+from ...encoders.token_encoder import Reduce
+from ...store.saved_settings import Settings
 from ..matcher import Matcher
-from ..saved_settings import Settings
 from .word_vectors import WordConfig, checkpoint_vectors, file_vectors, standardised
 
-MAX_WORDS = 200_000
+VECTOR_OPTIONS = {"word_vectors": None, "max_words": 200_000, "vector_size": None}
 KERNEL_SIZES = (3, 4, 5)
 PAD_TO = 16  # a CPU compiles its convolutions afresh for each new shape
 
@@ -35,17 +34,12 @@ class WordMatcher(Matcher):
         self.dropout = nn.Dropout(options["dropout"])
 
     @classmethod
-    def from_vectors(
-        cls,
-        checkpoint: Checkpoint,
-        word_vectors: StrPath | None,
-        max_words: int,
-        vector_size: int | None,
-        **options: Any,
-    ) -> Self:
+    def from_checkpoint(cls, checkpoint: Checkpoint, options: dict[str, Any]) -> Self:
         """Build an untrained model on the vectors of a file or, without one, of the checkpoint."""
-        check_options(max_words=max_words, vector_size=vector_size, **options)
-        tokenizer, vectors = file_vectors(word_vectors, max_words) if word_vectors else checkpoint_vectors(checkpoint)
+        file = options.pop("word_vectors")
+        check_options(options)
+        max_words, vector_size = options.pop("max_words"), options.pop("vector_size")
+        tokenizer, vectors = file_vectors(file, max_words) if file else checkpoint_vectors(checkpoint)
         vectors = standardised(vectors, vector_size)
         config = WordConfig(vocab_size=len(vectors), hidden_size=vectors.shape[1])
         for name in ("pad_token_id", "bos_token_id", "eos_token_id"):  # or Trainer warns that it had to copy them
@@ -54,19 +48,12 @@ class WordMatcher(Matcher):
         matcher.embeddings.weight.data.copy_(vectors)
         return matcher
 
-    def read(self, texts: Sequence[str], reduce: Reduce, settings: Settings, runtime: Runtime) -> torch.Tensor:
+    def read(self, texts: Sequence[str], reduce: Reduce, settings: Settings, runtime: Runtime | None) -> torch.Tensor:
         """Return for each text its row of `reduce(vectors [texts, words, size], mask [texts, words])`.
 
-        Padding is on the right, and its vectors are zero.
+        Padding is on the right, and its vectors are zero. Training gives no `runtime`, and has dropout on the vectors.
         """
-        return self._read(texts, reduce, self.limit(settings), runtime.batch_size)
-
-    def read_for_training(self, texts: Sequence[str], reduce: Reduce) -> torch.Tensor:
-        """As `read`, with dropout on the word vectors."""
-        return self._read(texts, lambda vectors, mask: reduce(self.dropout(vectors), mask), self.max_length, None)
-
-    def _read(self, texts: Sequence[str], reduce: Reduce, limit: int, batch_size: int | None) -> torch.Tensor:
-        token_ids = [ids or [self.tokens.pad_id] for ids in self.tokens.ids(texts, limit)]
+        token_ids = [ids or [self.tokens.pad_id] for ids in self.tokens.ids(texts, self.limit(settings))]
         lengths = [len(ids) for ids in token_ids]
         # Each lookup in the whole table costs a gradient as large as the table, so there is one for all batches.
         words, places = np.unique(np.concatenate(token_ids), return_inverse=True)
@@ -82,9 +69,10 @@ class WordMatcher(Matcher):
             for line, i in zip(padded, batch, strict=True):
                 line[: lengths[i]] = table_rows[i]
             ids = torch.from_numpy(padded).to(self.device)
-            return reduce(functional.embedding(ids, table), ids > 0).float()
+            vectors = functional.embedding(ids, table)
+            return reduce(vectors if runtime else self.dropout(vectors), ids > 0).float()
 
-        return in_batches(run_batch, lengths, self.device, batch_size)
+        return in_batches(run_batch, lengths, self.device, runtime.batch_size if runtime else None)
 
     def head_parameters(self) -> Iterator[nn.Parameter]:
         return (parameter for parameter in self.parameters() if parameter is not self.embeddings.weight)
@@ -119,11 +107,13 @@ def attention(scores: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     return scores.float().masked_fill(~mask[:, None], -torch.inf).softmax(dim=-1)
 
 
-def check_options(**options: Any) -> None:
+def check_options(options: Mapping[str, Any]) -> None:
     """Refuse values that users' JSON may hold but no model can be built from."""
     for name, value in options.items():
         if name in ("cooccurrence", "train_vectors"):
             fine, wanted = isinstance(value, bool), "true or false"
+        elif name == "pooling":
+            fine, wanted = value in ("mean", "cls"), "mean or cls"
         elif name == "dropout":
             fine, wanted = isinstance(value, int | float) and 0 <= value < 1, "a number from 0 up to, but below, 1"
         else:
@@ -131,8 +121,3 @@ def check_options(**options: Any) -> None:
             fine, wanted = optional or (type(value) is int and value > 0), "a whole number above 0"
         if not fine:
             raise ValueError(f"The option {name} is {value!r}. Give {wanted}.")
-
-
-def require_sigmoid(kind: str, link: str) -> None:
-    if link != "sigmoid":
-        raise ValueError(f"The architecture {kind!r} judges each label alone, so train it with the sigmoid objective.")

@@ -11,10 +11,10 @@ from safetensors.torch import load_file
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedTokenizerFast
 
+from ...checkpoints.checkpoint import Checkpoint
 from ...files.atomic import StrPath
 from ...files.text import open_bytes
-from ..checkpoint import Checkpoint
-from ..saved_model import WEIGHTS
+from ...store.saved_model import WEIGHTS
 
 PAD, UNKNOWN = "[PAD]", "[UNK]"
 HEADER = re.compile(rb"\s*(\d+) +(\d+)\s*")

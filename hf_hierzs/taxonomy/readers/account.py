@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from ..messages import warn
-from .columns import IGNORED, Column, Detection
+from ..messages import some, warn
 from .entries import Entry
+from .table import IGNORED, LabelTable
 
 _EMPTY = "empty"
 _NO_LABEL = "with no label"
@@ -35,48 +35,39 @@ class Account:
             titles[role].append(repr(title))
         ignored = titles.pop(IGNORED, []) + [f"{title} (empty)" for title in titles.pop(_EMPTY, [])]
         if titles:
-            text.append(f"Columns read: {'; '.join(f'{_first(some, 3)} as {role}' for role, some in titles.items())}.")
+            roles = (f"{some(named, 3, str)} as {role}" for role, named in titles.items())
+            text.append(f"Columns read: {'; '.join(roles)}.")
         if ignored:
-            text.append(f"Columns ignored: {_first(ignored, 20)}.")
+            text.append(f"Columns ignored: {some(ignored, 20, str)}.")
         return "\n".join(text)
 
 
 def _counted(reason: str, lines: list[int]) -> str:
     places = [str(line) for line in dict.fromkeys(lines) if line]
-    where = f" ({'line' if len(places) == 1 else 'lines'} {_first(places, 3)})" if places else ""
+    where = f" ({'line' if len(places) == 1 else 'lines'} {some(places, 3, str)})" if places else ""
     return f"{len(lines):,} {reason}{where}"
 
 
-def _first(items: list[str], most: int) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
-
-
-def account_for(detection: Detection, entries: list[Entry], root: str | None) -> Account:
+def account_for(table: LabelTable, entries: list[Entry], dropped: dict[str, str]) -> Account:
     """Trace each row to its `entries`, and warn of rows that the reader made nothing of."""
-    table = detection.table
-    lines = table.lines if detection.content is None else [entry.line for entry in entries]
+    lines = table.lines if table.content is None else [entry.line for entry in entries]
     reasons = [_NO_LABEL] * len(lines)
     seen = set()
     for entry in entries:
         if entry.row is None:
             continue
-        reason = "retired" if entry.retired else "root" if entry.id == root else "repeated" if entry.id in seen else ""
+        reason = "retired" if entry.retired else dropped.get(entry.id, "repeated" if entry.id in seen else "")
         if not reason:
             seen.add(entry.id)
         if reasons[entry.row]:  # one new label is enough for a row that names several
             reasons[entry.row] = reason
-    left_out = defaultdict(list, {reason: list(found) for reason, found in table.grid.left_out.items()})
+    left_out = defaultdict(list, {reason: list(found) for reason, found in table.left_out.items()})
     rows = len(lines) + sum(map(len, left_out.values()))
     for line, reason in zip(lines, reasons, strict=True):
         if reason:
             left_out[reason].append(line)
     if empty := left_out.get(_NO_LABEL):
         warn(f"No label was found in {len(empty):,} of the rows, such as this. Name each, or remove it.", empty[0])
-    columns = [(str(column), _role(column)) for column in table.all if column.number]
-    return Account(detection.layout, rows, reasons.count(""), dict(left_out), list(dict.fromkeys(columns)))
-
-
-def _role(column: Column) -> str:
-    if column.level:
-        return column.role.replace("level", f"level {column.level}")
-    return column.role or (IGNORED if column.values else _EMPTY)
+    roles = {c: c.role.replace("level", f"level {c.level}") or (IGNORED if c.values else _EMPTY) for c in table.all}
+    columns = [(str(column), role) for column, role in roles.items() if column.number]
+    return Account(table.layout, rows, reasons.count(""), dict(left_out), list(dict.fromkeys(columns)))

@@ -1,11 +1,11 @@
 """Hierarchies that live in the codes: `01.1` under `01`, `311` under `31-33`, `1100` under `1000`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from ..messages import refusal
-from ..words import mostly
+from ..words import is_code, mostly
 from .entries import Entry
 
 _MARKS = re.compile(r"::|[./:_ -]")
@@ -23,13 +23,44 @@ def is_section(text: str) -> bool:
     return _SECTION.fullmatch(text) is not None
 
 
-def is_serial(codes: Sequence[str]) -> bool:
+def is_coded(text: str) -> bool:
+    return is_code(text) or is_section(text)
+
+
+def fits_depths(cells: list[str], parents: Mapping[str, str], depths: Sequence[int]) -> bool:
+    """Tell whether every row has a code, and each is deeper than its parent or else at the top."""
+    depth, top = dict(zip(cells, depths, strict=True)), min(depths)
+    return all(cells) and all(depth[parents[c]] < depth[c] if c in parents else depth[c] == top for c in depth)
+
+
+def nesting(cells: list[str], depths: Sequence[int]) -> dict[str, str]:
+    """Return each code's parent if the codes nest by design, and nothing if one only happens to start with another."""
+    codes = [code for code in cells if code]
+    parents = {} if _is_serial(codes) else code_parents(codes)
+    if not parents or (depths and fits_depths(cells, parents, depths)):
+        return parents
+    if all(code.isdecimal() for code in codes):
+        shortest = min(map(len, codes))
+        longer = [code for code in codes if len(code) > shortest]
+        return parents if not longer or mostly((code in parents for code in longer), 0.7) else {}
+    # Slugs such as "art" and "artists" nest by accident; "art.modern" and "A01" do not.
+    marked = mostly(not child[len(parent) :][:1].isalnum() for child, parent in parents.items())
+    is_design = (marked and len(parents) >= len(codes) / 3) or mostly((is_code(c) or c.isupper() for c in codes), 0.7)
+    return parents if is_design else {}
+
+
+def may_be_row_numbers(cells: list[str]) -> bool:
+    """Tell whether the ids are plain numbers, not in the order of a tree, which often nest by accident."""
+    codes = [code for code in cells if code]
+    in_tree_order = codes == sorted(codes) and codes != sorted(codes, key=lambda code: (len(code), code))
+    return all(c.isdecimal() and c[0] != "0" for c in codes) and not in_tree_order
+
+
+def _is_serial(codes: Sequence[str]) -> bool:
     """Tell whether the codes just count rows, so that 12 is not a child of 1."""
     digits = [re.sub(r"^\D+", "", code) for code in codes]
-    if (
-        not all(part.isdecimal() and len(part) < 19 for part in digits)
-        or len({c.rstrip("0123456789") for c in codes}) > 1
-    ):
+    prefixes = {code.rstrip("0123456789") for code in codes}
+    if len(prefixes) > 1 or not all(part.isdecimal() and len(part) < 19 for part in digits):
         return False
     numbers = sorted(map(int, digits))
     steps = [after - before for before, after in pairwise(numbers)]
@@ -43,7 +74,7 @@ def code_parents(codes: Sequence[str]) -> dict[str, str]:
     codes = [code for code in dict.fromkeys(codes) if code]
     if not codes or max(map(len, codes)) > _MAX_CODE:
         return {}
-    keys = {_key: code for code, _key in zip(codes, _keys(codes), strict=True)}
+    keys = dict(zip(_keys(codes), codes, strict=True))
     ranges = _ranges(keys)
     plain = [key for key in keys if key not in ranges]
     has_marks = any(map(_MARKS.search, plain)) and not any(map(_WILDCARD.fullmatch, codes))
@@ -57,17 +88,15 @@ def code_parents(codes: Sequence[str]) -> dict[str, str]:
         ends = [mark.start() for mark in _MARKS.finditer(key)] if by_segment else range(1, len(key))
         above = None if key in ranges else next((key[:end] for end in reversed(ends) if key[:end] in keys), None)
         low, high = ranges.get(key, (key, key))
-        above = above or next(
-            (name for name, (a, b) in ranges.items() if name != key and a <= low[: len(a)] and high[: len(b)] <= b),
-            None,
-        )
-        if above:
+        around = (name for name, (a, b) in ranges.items() if name != key and a <= low[: len(a)] and high[: len(b)] <= b)
+        if above := above or next(around, None):
             parents[keys[key]] = keys[above]
     return parents | _sections(codes, parents)
 
 
-def link_codes(entries: list[Entry], parents: dict[str, str]) -> list[Entry]:
-    """Set the `parents` on `entries`, refusing a code whose parent has no row."""
+def link_codes(entries: list[Entry]) -> list[Entry]:
+    """Give `entries` the parents that their ids imply, refusing a code whose parent has no row."""
+    parents = code_parents([entry.id for entry in entries])
     top = [entry for entry in entries if entry.id not in parents]
     inner = set(parents.values())
     shape = max((_shape(entry.id) for entry in top if entry.id in inner), default=None)
@@ -118,12 +147,8 @@ def _unpadded(codes: list[str]) -> list[str]:
 
 def _ranges(keys: dict[str, str]) -> dict[str, tuple[str, str]]:
     """Return the codes like `31-33`, narrowest first. Beside a code `01`, `01-02` is its child and no range."""
-    found = {key: (match[1], match[2]) for key in keys if (match := _RANGE.fullmatch(key))}
-    ranges = [
-        (key, (low, high))
-        for key, (low, high) in found.items()
-        if len(low) == len(high) and low < high and (low not in keys or low[0].isalpha())
-    ]
+    found = [(key, match[1], match[2]) for key in keys if (match := _RANGE.fullmatch(key))]
+    ranges = [(key, (a, b)) for key, a, b in found if len(a) == len(b) and a < b and (a not in keys or a[0].isalpha())]
     ranges.sort(key=lambda item: item[1][1])
     ranges.sort(key=lambda item: item[1][0], reverse=True)
     return dict(ranges) if len(ranges) <= _MAX_RANGES else {}
@@ -136,9 +161,8 @@ def _tails_nest(keys: list[str]) -> bool:
     fours = [stem + tail[:2] for stem, tail in long if len(tail) == 4]
     if fours and known.issuperset(fours):
         return True  # two digits a level, as in `01.0101` under `01.01`
-    return all(stem + tail[:-1] in known for stem, tail in long) and any(
-        tail[-1] != "0" and f"{stem}{int(tail) - 1}" not in known and f"{stem}9" not in known for stem, tail in long
-    )
+    counts_on = all(tail[-1] == "0" or known & {f"{stem}{int(tail) - 1}", f"{stem}9"} for stem, tail in long)
+    return not counts_on and all(stem + tail[:-1] in known for stem, tail in long)
 
 
 def _sections(codes: list[str], parents: dict[str, str]) -> dict[str, str]:

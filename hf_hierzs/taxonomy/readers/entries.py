@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 
 from ..graph import MAX_DEPTH, MAX_LABELS, SEPARATOR, Label
 from ..messages import refusal, warn
-from ..words import loose, whole_number
+from ..words import is_total, loose, whole_number
 
 MAX_NAME = 2_000
 # The fields of a label that list texts.
 TEXT_LISTS = ("synonyms", "examples", "exclusions", "model_written")
 _NO_PARENT = {"0", "-1", "-", "--", "#", "null", "none", "nil", "nan", "na", "n/a", "\\n", "top", "false"}
-_ROOTS = {"root", "[]", "owl:thing", "http://www.w3.org/2002/07/owl#thing"}
+_ROOTS = {"root", "total", "[]", "owl:thing", "http://www.w3.org/2002/07/owl#thing"}
 
 
 @dataclass(slots=True)
@@ -33,11 +33,13 @@ class Entry:
     lists: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by their names in `TEXT_LISTS`
     retired: bool = False
     also_top: bool = False
+    path: tuple[str, ...] = ()  # for `from_paths`: the names from the top down
+    path_ids: tuple[str, ...] = ()  # and their ids, if the row gives any
 
 
-def check_count(count: int, what: str = "labels") -> None:
+def check_count(count: int) -> None:
     if count > MAX_LABELS:
-        raise refusal(f"The taxonomy has more than {MAX_LABELS:,} {what}, which is the limit.")
+        raise refusal(f"The taxonomy has more than {MAX_LABELS:,} labels or rows, which is the limit.")
 
 
 def check_step(name: str, depth: int, line: int) -> None:
@@ -86,30 +88,47 @@ class Finder:
         return text if text in found else next(iter(found)) if len(found) == 1 else ""
 
 
-def assemble(entries: Iterable[Entry]) -> tuple[list[Label], str | None]:
-    """Merge and link `entries`. Return the labels in use, and the id of a sole top label named "root", if any."""
-    labels = _merge(entries)
+def assemble(entries: list[Entry], is_stated: bool, has_totals: bool) -> tuple[list[Label], dict[str, str]]:
+    """Merge and link `entries`. Return the labels in use, and the ids of a root or a total, each with that word.
+
+    If the columns were stated, a row with no id is known by its name, and ids that repeat may list synonyms.
+    """
+    labels = _merge(entries, is_stated)
     _link(labels)
     _drop_retired(labels)
-    root = _drop_root(labels)
-    return [
-        Label(e.id, e.name, tuple(e.parents), e.description, also_top=e.also_top, **e.lists) for e in labels.values()
-    ], root
+    dropped = _drop_totals(labels) if has_totals else {}
+    dropped |= _drop_root(labels, has_totals)
+    kept = labels.values()
+    return [Label(e.id, e.name, tuple(e.parents), e.description, also_top=e.also_top, **e.lists) for e in kept], dropped
 
 
-def _merge(entries: Iterable[Entry]) -> dict[str, Entry]:
-    labels: dict[str, Entry] = {}
-    repeats: dict[str, list[Entry]] = defaultdict(list)
+def _merge(entries: list[Entry], is_stated: bool) -> dict[str, Entry]:
+    mentions: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
+        entry.id = entry.id or (entry.name if is_stated else "")
         if not entry.id:
-            raise refusal(f"The label {entry.name!r} has no id, though others do. Give it one.", entry.line)
+            raise refusal(f"The label {entry.name!r} has no id, though others do.", entry.line)
         if not entry.name and not entry.retired:
             raise refusal(f"The label {entry.id!r} has no name. Give it one.", entry.line)
         check_step(entry.name, 0, entry.line)
-        if labels.setdefault(entry.id, entry) is not entry:
-            repeats[entry.id].append(entry)
-        check_count(len(labels))
-    return labels | {label_id: _joined([labels[label_id], *later]) for label_id, later in repeats.items()}
+        mentions[entry.id].append(entry)
+    check_count(len(mentions))
+    in_use = ([entry for entry in group if not entry.retired] for group in mentions.values() if len(group) > 1)
+    clashes = [(group[0], other) for group in in_use for other in group if other.name != group[0].name]
+    is_habit = len({first.id for first, _ in clashes}) > 1
+    if clashes and not (is_stated and is_habit):
+        first, other = clashes[0]
+        where = f" (line {first.line})" if first.line else ""
+        raise refusal(
+            f"The id {first.id!r} has two names, {first.name!r}{where} and {other.name!r}. Give each label its own id."
+            + " If these rows are a coding index, give them as --index, beside a taxonomy." * is_habit,
+            other.line,
+        )
+    if clashes:
+        warn(f"Read the later names of an id as its synonyms, such as {clashes[0][1].name!r}.", clashes[0][1].line)
+    for _, other in clashes:
+        other.lists["synonyms"] = (other.name, *other.lists.get("synonyms", ()))
+    return {label_id: _joined(group) if group[1:] else group[0] for label_id, group in mentions.items()}
 
 
 def _joined(mentions: list[Entry]) -> Entry:
@@ -117,24 +136,12 @@ def _joined(mentions: list[Entry]) -> Entry:
     own = [entry for entry in mentions if entry.row is not None]
     if own and all(entry.retired for entry in own):
         return own[-1]
-    first, *later = mentions = [entry for entry in mentions if not entry.retired]
-    if other := next((entry for entry in later if entry.name != first.name), None):
-        where = f" (line {first.line})" if first.line else ""
-        raise refusal(
-            f"The id {first.id!r} has two names, {first.name!r}{where} and {other.name!r}. "
-            "Give each label an id of its own.",
-            other.line,
-        )
+    mentions = [entry for entry in mentions if not entry.retired]
     parents = [parent for entry in mentions for parent in entry.parents]
-    return replace(
-        first,
-        parents=parents,
-        also_top=bool(parents) and any(entry.also_top or not entry.parents for entry in mentions),
-        description=next((entry.description for entry in mentions if entry.description), ""),
-        lists={
-            key: tuple(dict.fromkeys(text for e in mentions for text in e.lists.get(key, ()))) for key in TEXT_LISTS
-        },
-    )
+    also_top = bool(parents) and any(entry.also_top or not entry.parents for entry in mentions)
+    description = next((entry.description for entry in mentions if entry.description), "")
+    lists = {key: tuple(dict.fromkeys(text for e in mentions for text in e.lists.get(key, ()))) for key in TEXT_LISTS}
+    return replace(mentions[0], parents=parents, also_top=also_top, description=description, lists=lists)
 
 
 def _link(labels: dict[str, Entry]) -> None:
@@ -182,17 +189,24 @@ def _drop_retired(labels: dict[str, Entry]) -> None:
         label.parents = live_parents(label)
 
 
-def _drop_root(labels: dict[str, Entry]) -> str | None:
+def _drop_totals(labels: dict[str, Entry]) -> dict[str, str]:
+    """Remove a top label named "Total" that has nothing below it."""
+    parents = {parent for label in labels.values() for parent in label.parents}
+    totals = [top for top in labels.values() if not top.parents and top.id not in parents and is_total(top.name)]
+    for total in totals:
+        warn(f"Left out {total.name!r} as a total. If it is a label, state the layout with --layout.", total.line)
+    return {labels.pop(total.id).id: "total" for total in totals}
+
+
+def _drop_root(labels: dict[str, Entry], has_totals: bool) -> dict[str, str]:
     top = [label for label in labels.values() if label.also_top or not label.parents]
-    if len(top) != 1 or "root" not in (top[0].name.casefold(), top[0].id.casefold()) or len(labels) == 1:
-        return None
+    names = (top[0].name.casefold(), top[0].id.casefold()) if len(top) == 1 < len(labels) else ()
+    if "root" not in names and not (has_totals and any(map(is_total, names))):
+        return {}
     root = labels.pop(top[0].id).id
     prefix = root + SEPARATOR
     for key, label in labels.items():
-        labels[key] = replace(
-            label,
-            id=label.id.removeprefix(prefix),
-            parents=[parent.removeprefix(prefix) for parent in label.parents if parent != root],
-            also_top=root in label.parents and len(label.parents) > 1,
-        )
-    return root
+        parents = [parent.removeprefix(prefix) for parent in label.parents if parent != root]
+        also_top = 0 < len(parents) < len(label.parents)
+        labels[key] = replace(label, id=label.id.removeprefix(prefix), parents=parents, also_top=also_top)
+    return {root: "root"}

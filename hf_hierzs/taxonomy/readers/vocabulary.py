@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 from ...files.cells import NO, YES
@@ -35,17 +34,18 @@ _KINDS = {
     "описание 描述 説明 meaning guidance guidelines when",
     "id": "id identifier uid ids code qcode notation key alias slug codigo codice kod kode clave identifiant kennung "
     "schlussel uuid guid uri iri number nummer numero nr no код 代码 编码 コード",
-    "name": "name preflabel title label displayname term caption heading node concept nom libelle intitule titre "
-    "nombre titulo etiqueta nome bezeichnung titel naam navn namn nazwa название наименование 名称 名前 text "
-    "denominazione denominacion uberschrift",
+    "name": "name preflabel preferredlabel title label displayname term caption heading node concept nom libelle "
+    "intitule titre nombre titulo etiqueta nome bezeichnung titel naam navn namn nazwa название наименование "
+    "名称 名前 text denominazione denominacion uberschrift",
     "depth": "level tier depth indent lvl lv l layer ebene stufe niveau nivel livello poziom уровень",
     "rank": "category categories cat class group division section sector industry department domain area field topic "
     "theme subject segment family commodity brick type kind genre discipline intent issue reason product item aisle "
     "team queue topics "
     "kingdom phylum order genus species chapter kategorie bereich thema gruppe abteilung klasse categorie domaine "
     "famille groupe rayon rubrique classe categoria tema familia grupo departamento seccion clase категория",
+    "measure": "share percent amount price weight quantity rate score frequency year",
 }
-_WORDS = {word: (kind, rank) for kind, words in _KINDS.items() for rank, word in enumerate(words.split())}
+_KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split()}
 _QUALIFIERS = {"sub", "main", "unique", "top", "is", "also", "preferred"}
 _NEGATIONS = {"not", "non", "negative", "counter", "bad", "nicht", "keine", "pas", "contre"}
 _ORDINALS = ("", "first", "second", "third", "fourth", "fifth", "sixth")
@@ -63,76 +63,48 @@ _NO_DATE = re.compile(r"\b(?:0000|0001|9999)\b")
 _OUT_OF_USE = {*NO, *_KINDS["retired"].split(), "disabled"}
 
 
-@dataclass(frozen=True)
 class Header:
-    """The reading of one header.
+    """The reading of a header such as "Parent ID", "Tier 2", "Description_FR" or "Name (en-GB)".
 
     `kind` is "" when no word is known. `stem` is what remains of "Segment Code" or "Level 2 Name" without the
     kind's word, which pairs the columns of one level. `plain` means that every word was known.
     """
 
-    kind: str = ""
-    preference: int = 0
-    language: str = ""
-    number: int | None = None
-    stem: tuple[str, ...] = ()
-    plain: bool = False
-    words: tuple[str, ...] = ()
-
-    @property
-    def is_rank(self) -> bool:
-        return any(_WORDS.get(word, ("",))[0] == "rank" for word in self.stem)
-
-    @property
-    def is_numbered(self) -> bool:
-        """Whether the header is like "Level 2" or "Category 2"."""
-        is_level = self.is_rank or any(_WORDS.get(w, ("",))[0] == "depth" for w in self.stem)
-        return self.number is not None and is_level and len(self.stem) < 4
-
-    @property
-    def is_type(self) -> bool:
-        """Whether the header is like "Type" or "conceptType"."""
-        return self.words[-1:] in (("type",), ("kind",))
-
-    @property
-    def is_plain_id(self) -> bool:
-        """Whether the header says "ID" or the like, which unlike "Code" promises no structure."""
-        return self.kind == "id" and self.preference % 100 < 3
-
-    @property
-    def subs(self) -> int:
-        """2 for "Sub-subcategory"."""
-        return self.stem.count("sub")
+    def __init__(self, header: str) -> None:
+        words, self.language = _words_and_language(header if len(header) <= 80 else "")
+        if len(words) == 2 and words[0] in _ORDINALS and _KIND_OF.get(words[1]) in ("depth", "rank"):
+            words[0] = str(_ORDINALS.index(words[0]))
+        self.number = next((int(word) for word in reversed(words) if word.isdecimal() and len(word) < 3), None)
+        words = [word for word in words if not word.isdecimal()] or (["name"] if self.language else [])
+        self.words = tuple(words)
+        best = min((word for word in words if word in _KIND_OF), key=list(_KIND_OF).index, default="")
+        self.kind = _KIND_OF.get(best, "")
+        self.plain = bool(best) and all(word in _KIND_OF or word in _QUALIFIERS for word in words)
+        self.preference = (not self.plain, _KINDS[self.kind].split().index(best) if best else 0)
+        if words[:1] == ["sub"] and words[-1] == "of":  # "subTypeOf"
+            self.kind = "parent"
+        # "Does not include", "No incluye", "When not to use". At the end, "No" is a number.
+        if (self.kind == "examples" or "when" in words) and (_NEGATIONS.intersection(words) or words[0] == "no"):
+            self.kind = "exclusions"
+        self.stem = tuple(word for word in words if _KIND_OF.get(word) not in ("id", "name", "description"))
+        self.subs = self.stem.count("sub")  # 2 for "Sub-subcategory"
+        self.is_rank = "rank" in map(_KIND_OF.get, self.stem)
+        is_level = self.is_rank or "depth" in map(_KIND_OF.get, self.stem)
+        self.is_numbered = is_level and self.number is not None and len(self.stem) < 4  # "Level 2", "Category 2"
+        self.is_plain_id = best in ("id", "identifier", "uid")  # which, unlike "Code", promise no structure
 
 
-@lru_cache(maxsize=4096)
-def read_header(header: str) -> Header:
-    """Read a header such as "Parent ID", "Tier 2", "Description_FR" or "Name (en-GB)"."""
-    if len(header) > 80:
-        return Header()
-    language = ""
+read_header = lru_cache(maxsize=4096)(Header)
+
+
+def _words_and_language(header: str) -> tuple[list[str], str]:
     if (tagged := _TAGGED.fullmatch(header)) and ("(" in header or tagged[2][:2].lower() in _LANGUAGES):
-        header, language = tagged[1], language_tag(tagged[2])
+        return _words(tagged[1]), language_tag(tagged[2])
     words = _words(header)
     for end in (-1, 0):
-        if words and not language and words[end] in _LANGUAGES:
-            language = _LANGUAGES[words.pop(end)]
-    if len(words) == 2 and words[0] in _ORDINALS and _WORDS.get(words[1], ("",))[0] in ("depth", "rank"):
-        words[0] = str(_ORDINALS.index(words[0]))
-    numbers = [int(word) for word in words if word.isdecimal() and len(word) < 3]
-    words = [word for word in words if not word.isdecimal()] or (["name"] if language else [])
-    known = [_WORDS[word] for word in words if word in _WORDS]
-    kind, preference = min(known, key=lambda found: (list(_KINDS).index(found[0]), found[1]), default=("", 0))
-    if words[:1] == ["sub"] and words[-1] == "of":  # "subTypeOf"
-        kind = "parent"
-    # "Does not include", "No incluye", "When not to use". At the end, "No" is a number.
-    if (kind == "examples" or "when" in words) and (_NEGATIONS.intersection(words) or words[0] == "no"):
-        kind = "exclusions"
-    stem = tuple(word for word in words if _WORDS.get(word, ("",))[0] not in ("id", "name", "description"))
-    plain = bool(known) and all(word in _WORDS or word in _QUALIFIERS for word in words)
-    return Header(
-        kind, preference + 100 * (not plain), language, numbers[-1] if numbers else None, stem, plain, tuple(words)
-    )
+        if words and words[end] in _LANGUAGES:
+            return words, _LANGUAGES[words.pop(end)]
+    return words, ""
 
 
 def _words(header: str) -> list[str]:
@@ -140,16 +112,16 @@ def _words(header: str) -> list[str]:
     spaced = re.sub(humps, " ", unicodedata.normalize("NFKC", header)).casefold()
     folded = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", spaced)))
     found = re.findall(r"\d+|[^\W\d_]+", folded)
-    if "".join(found) in _WORDS:
+    if "".join(found) in _KIND_OF:
         return ["".join(found)]
     words = []
     for word in found:
-        while word not in _WORDS and (rest := _SUB.sub("", word)) != word and (rest in _WORDS or _SUB.match(rest)):
+        while word not in _KIND_OF and (rest := _SUB.sub("", word)) != word and (rest in _KIND_OF or _SUB.match(rest)):
             words.append("sub")
             word = rest
-        if word not in _WORDS and word.startswith(("haupt", "ober")):
+        if word not in _KIND_OF and word.startswith(("haupt", "ober")):
             word = word.removeprefix("haupt").removeprefix("ober") or word
-        if word not in _WORDS and (joined := re.fullmatch(r"(.{2,})(code|name|label|title|titel|nummer)", word)):
+        if word not in _KIND_OF and (joined := re.fullmatch(r"(.{2,})(code|name|label|title|titel|nummer)", word)):
             words.append(joined[1])
             word = joined[2]
         words.append("sub" if _SUB.fullmatch(word) else word)
@@ -199,7 +171,7 @@ def is_retired(kind: str, cell: str) -> bool:
 
 def header_score(cells: Sequence[str]) -> float:
     """Count the cells that read as headers; one with unknown words beside a known one counts half."""
-    headers = [read_header(cell) for cell in cells if cell]
+    headers = {(h.words, h.number, h.language): h for h in map(read_header, filter(None, cells))}.values()
     stems = [header.stem for header in headers if header.number is not None and header.stem]
     counted = len(stems) > 1 and len(set(stems)) == 1 and any(header.number == 1 for header in headers)
     # "Taso 1, Taso 2" is a header in any language, but codes such as "C1, C11" are not.

@@ -5,14 +5,9 @@ import pytest
 import transformers
 
 from hf_hierzs import Taxonomy
-from hf_hierzs.models import Runtime
-from hf_hierzs.models.embedding.mentions import mentions_of
+from hf_hierzs.integrations.pipeline import TASK
+from hf_hierzs.models.embedding.label_vectors import weighted_phrases
 from hf_hierzs.models.embedding.recipe import Recipe
-from hf_hierzs.models.label_texts import readable
-from hf_hierzs.pipeline import TASK
-
-TEXTS = ["good bread and cake", "The history of painting, and a novel", "wine", "fish rice " * 60]
-FLOAT32 = Runtime("float32")
 
 
 def test_a_changed_taxonomy_encodes_only_the_labels_that_changed(tiny_embedding, monkeypatch):
@@ -24,20 +19,6 @@ def test_a_changed_taxonomy_encodes_only_the_labels_that_changed(tiny_embedding,
     )
     classify("wine", {"Food": ["Cake", "Fish", "Bread"]})
     assert encoded == ["Fish", "Food Fish"]
-
-
-def test_names_are_read_as_words():
-    names = ["Face_skincare", "SoccerPlayer", "iPhone", "McDonald", "Node.js", "_"]
-    assert [readable(name) for name in names] == ["Face skincare", "Soccer Player", *names[2:]]
-
-
-def test_mentions_count_whole_names_and_synonyms_but_not_catch_alls():
-    records = [
-        {"id": "a", "name": "Rechargeable batteries", "synonyms": ["lithium accumulators"]},
-        {"id": "b", "name": "Other"},
-    ]
-    texts = ["one rechargeable battery", "a Lithium accumulator", "other batteries"]
-    assert mentions_of(Taxonomy.load(records), Recipe())(texts).ravel() == pytest.approx([1, 0, 1, 0, 0.4**3, 0])
 
 
 def test_other_calls_go_on_while_one_thread_encodes_new_labels(tiny_embedding, monkeypatch):
@@ -66,3 +47,21 @@ def test_encoding_labels_shows_progress_once_it_is_slow(tiny_embedding, monkeypa
     monkeypatch.setattr("hf_hierzs.files.progress.QUIET_SECONDS", 0)
     classify("wine", ["Bread"])
     assert "Encoding labels" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["MP3", "5G", "COVID-19"])
+def test_a_name_like_a_code_stays_beside_its_description(name):
+    taxonomy = Taxonomy.load([{"id": "1", "name": name, "description": "Questions about it"}])
+    assert any(name.lower() in phrase.lower() for phrase, _ in weighted_phrases(taxonomy, 0, Recipe()))
+
+
+def test_examples_attract_and_exclusions_repel_a_whole_branch(tiny_embedding):
+    classify = transformers.pipeline(TASK, model=tiny_embedding, dtype="float32", return_all_scores=True)
+
+    def share(food, cake):
+        records = [{"id": "f", "name": "Food", **food}, {"id": "c", "name": "Cake", "parents": ["f"], **cake}]
+        scores = classify("wine grapes", [*records, {"id": "a", "name": "Arts"}])["all_scores"]
+        return scores["c"] / scores["a"]
+
+    assert share({}, {"examples": ["wine grapes", "grapes wine"]}) > 2 * share({}, {})
+    assert share({"exclusions": ["wine grapes"]}, {}) < share({}, {}) / 2

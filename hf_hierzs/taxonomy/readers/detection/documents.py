@@ -150,9 +150,7 @@ class _Builder:
         self.size += size
         self.aliased += size
         if self.aliased > MAX_LABELS:
-            raise refusal(
-                f"With *{anchor}, aliases expand to more than {MAX_LABELS:,} items, which is the limit.", line
-            )
+            raise refusal(f"With *{anchor}, aliases expand to more than {MAX_LABELS:,} items, the limit.", line)
         return value
 
 

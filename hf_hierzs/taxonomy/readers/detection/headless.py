@@ -6,28 +6,28 @@ from itertools import takewhile
 from ...graph import SEPARATOR
 from ...messages import some, two_ways, warn
 from ...words import is_catch_all, is_code, loose, mostly
-from ..codes import is_section
-from ..columns import Columns, Detection
-from ..grid import Grid, GridRow
+from ..codes import is_coded
+from ..table import LabelTable, Options, Row
 from ..vocabulary import header_score
-from .links import find_link_column
-from .tables import detect_table
+from .roles import find_link_column
 
 
-def detect_headless(grid: Grid, layout: str | None, language: str | None) -> Detection:
-    """Decide on rows that are all of one length."""
-    if layout in (None, "levels", "codes", "outline") and (staircase := _staircase(grid)):
-        return Detection("outline", staircase)
-    _leave_out_title(grid)
-    if layout not in ("edges", "child-parent", "levels", "columns") and (table := _keyed_table(grid, language)):
-        return detect_table(table, layout)
+def detect_headless(table: LabelTable, options: Options, headed: bool = False) -> LabelTable:
+    """Decide on rows that are all of one length. `headed` says that a header of edges was left out."""
+    layout = options.layout or (_choose_for_rows(table.rows) if headed else None)
+    if layout in (None, "levels", "codes", "outline") and not options.columns and _read_staircase(table):
+        return table
+    _leave_out_title(table)
+    if layout not in ("edges", "child-parent", "levels", "columns") and _split_if_keyed(table):
+        return table
+    if options.columns:
+        return table.split()
     if layout is None:
-        headed = _leave_out_unknown_header(grid)
+        headed = _leave_out_unknown_header(table)
         # Under a header, columns are levels unless the rows link up.
-        unlinked = {row.cells[0] for row in grid.rows}.isdisjoint(row.cells[1] for row in grid.rows)
-        layout = "levels" if headed and unlinked else choose_layout(grid.rows, headed)
-    table = Columns(grid, [], language)
-    first, *others = table.all
+        unlinked = {row.cells[0] for row in table.rows}.isdisjoint(row.cells[1] for row in table.rows)
+        layout = "levels" if headed and unlinked else _choose_layout(table.rows, headed)
+    first, *others = table.split().all
     if layout in ("edges", "child-parent", "columns"):
         roles = {"edges": ("parent", "child"), "child-parent": ("child", "parent"), "columns": ("branch", "branch")}
         for column in table.all:
@@ -39,44 +39,39 @@ def detect_headless(grid: Grid, layout: str | None, language: str | None) -> Det
             table.assign("level", [column], level)
     else:
         first.kind, others[-1].kind = "name", "description"
-        return detect_table(table, layout)
-    return Detection(layout, table)
+        layout = ""
+    return table.read_as(layout)
 
 
-def _is_coded(cell: str) -> bool:
-    return is_code(cell) or is_section(cell)
-
-
-def _staircase(grid: Grid) -> Columns | None:
-    """Return the table of rows that have just a code and a name, where the code moves right with each level."""
-    above = list(takewhile(lambda row: not any(map(_is_coded, row.filled)), grid.rows))
-    rows = grid.rows[len(above) :]
-    if not all(list(map(_is_coded, row.filled)) == [True, False] for row in rows):
-        return None
-    depths = [row.cells.index(row.filled[0]) for row in rows]
-    if not any(depths) or depths[0]:
-        return None
-    grid.leave_out("title or header", above)
+def _read_staircase(table: LabelTable) -> bool:
+    """Recognise rows that have just a code and a name, where the code moves right with each level."""
+    above = list(takewhile(lambda row: not any(map(is_coded, row.filled)), table.rows))
+    rows = table.rows[len(above) :]
+    depths = [row.cells.index(row.filled[0]) for row in rows if list(map(is_coded, row.filled)) == [True, False]]
+    if len(depths) < len(rows) or not any(depths) or depths[0]:
+        return False
+    table.leave_out("title or header", above)
     ids, names = zip(*(row.filled for row in rows), strict=True)
-    return Columns.derived(grid, {"id": ids, "name": names, "depth": list(map(str, depths))})
+    table.read_as("outline", id=ids, name=names, depth=list(map(str, depths)))
+    return True
 
 
-def _leave_out_title(grid: Grid) -> None:
+def _leave_out_title(table: LabelTable) -> None:
     """Leave out up to three lone cells on top that are set off by an empty row and never come up again."""
-    rows = grid.rows
-    size = next((i for i in range(1, min(len(rows) - 1, 4)) if rows[i].line > rows[i - 1].last_line + 1), 0)
+    rows = table.rows
+    size = next((gap for gap in table.gaps() if gap < min(len(rows) - 1, 4)), 0)
     titles = [row.cells[0] for row in rows[:size]]
     if not size or not rows[size].cells[0] or any(any(row.cells[1:]) for row in rows[:size]):
         return
     if not any(title in row.cells for title in titles for row in rows[size:]):
         warn(f"Skipped {some(titles)} as a title. If it is a label, remove the empty row below it.", rows[0].line)
-        grid.leave_out("title", rows[:size])
+        table.leave_out("title", rows[:size])
 
 
-def _keyed_table(grid: Grid, language: str | None) -> Columns | None:
-    """Return the table if its content shows a row to be one label: a column of parents, of paths or of codes."""
-    first = grid.rows[0].cells
-    body = Columns(Grid((row.line, row.typed) for row in grid.rows[1:] or grid.rows), [], language)
+def _split_if_keyed(table: LabelTable) -> bool:
+    """Split the table if its content shows a row to be one label: a column of parents, of paths or of codes."""
+    first = table.rows[0].cells
+    body = LabelTable([(row.line, row.typed) for row in table.rows[1:] or table.rows]).split()
     paths = [column for column in body.free if mostly((SEPARATOR in cell for cell in column.cells), 0.3)]
     coded = [column for column in body.free if column.has_codes and column.is_key]
     texts = [column for column in body.free if not column.has_codes]
@@ -85,38 +80,38 @@ def _keyed_table(grid: Grid, language: str | None) -> Columns | None:
     parents = body.of_kind("parent")
     named = bool(coded and texts) and all(texts[0].cells) and texts[0].is_key
     if not (paths or named or (parents and all(all(key.cells) for key in body.of_kind("id", "name")))):
-        return None
+        return False
     # In such a table a header in unknown words shows by not looking like the rows below it.
-    is_header = all(first) and not any(_is_coded(cell) or SEPARATOR in cell for cell in first)
+    is_header = all(first) and not any(is_coded(cell) or SEPARATOR in cell for cell in first)
     is_header = is_header and bool(coded or parents) and not any(cell in c.values for cell in first for c in body.all)
-    grid.leave_out("header", grid.rows[:1] if is_header else [])
-    table = Columns(grid, first if is_header else [], language)
+    table.leave_out("header", table.rows[:1] if is_header else [])
+    table.split(first if is_header else [])
     spare = [column for column in table.of_kind("") if column.has_sentences]
     if spare and (paths or len(texts) - len(parents) > 1):
         spare[-1].kind = "description"
-    return table
+    return True
 
 
-def _leave_out_unknown_header(grid: Grid) -> bool:
+def _leave_out_unknown_header(table: LabelTable) -> bool:
     """Deal with a full first row that shares no cell with the others, and tell whether it is a header."""
-    top, *rest = grid.rows
+    top, *rest = table.rows
     first = top.cells
     others = {loose(cell) for row in rest for cell in row.cells}
     tops = Counter(row.cells[0] for row in rest)
     if not all(first) or any(loose(cell) in others for cell in first) or len(tops) == len(rest):
         return False
-    if _has_column_per_top(grid.rows):
+    if _has_column_per_top(table.rows):
         return False
     if header_score(first) >= 1 or (len(rest) >= 4 and min(tops.values()) > 1):
         warn(f"Read {some(first)} as a header. If they are labels, state the layout with --layout.", top.line)
-        grid.leave_out("header", [top])
+        table.leave_out("header", [top])
         return True
     advice = "If they are a header, call the columns 'Level 1', 'Level 2' and so on."
     warn(f"Read {some(first)} as labels. {advice}", top.line)
     return False
 
 
-def _has_column_per_top(rows: list[GridRow]) -> bool:
+def _has_column_per_top(rows: list[Row]) -> bool:
     """Tell whether each column could be a top label above its children: filled from the top, with no name twice."""
     columns = [list(takewhile(bool, cells)) for cells in zip(*(row.cells for row in rows), strict=True)]
     names = [loose(name) for column in columns for name in column if not is_catch_all(name)]
@@ -125,7 +120,7 @@ def _has_column_per_top(rows: list[GridRow]) -> bool:
     return len(rows) > 2 and is_whole and is_varied and min(map(len, columns)) > 1
 
 
-def choose_layout(rows: list[GridRow], headed: bool) -> str:
+def _choose_layout(rows: list[Row], headed: bool) -> str:
     """Tell edges from levels, or refuse where they would give different trees and nothing decides."""
     if headed or not _has_column_per_top(rows):
         return _choose_for_rows(rows)
@@ -142,7 +137,7 @@ def choose_layout(rows: list[GridRow], headed: bool) -> str:
     return layout
 
 
-def _choose_for_rows(rows: list[GridRow]) -> str:
+def _choose_for_rows(rows: list[Row]) -> str:
     if not all(row.cells[0] for row in rows):
         # A name on the right in one row and on the left in another is a link, which levels do not have.
         left = {row.cells[0] for row in rows} - {""}

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ...words import is_code, loose, mostly
-from ..codes import is_section
-from ..columns import IGNORED, Column, Columns
-from ..layouts.levels import level_paths
+from ...words import loose, mostly
+from ..codes import is_coded
+from ..layouts.rows import level_paths
+from ..table import IGNORED, Column, LabelTable
 from .roles import assign_label, name_columns
 
 Level = list[Column]
@@ -14,7 +14,7 @@ Level = list[Column]
 _HANDLERS = {"team", "queue"}
 
 
-def numbered_levels(table: Columns) -> list[Level]:
+def numbered_levels(table: LabelTable) -> list[Level]:
     """Find columns like "Level 1", "Level 2", in any order and with any word."""
     kinds = ("", "depth", "rank", "id", "name", "description")
     numbered = [column for column in table.free if column.header.number is not None and column.kind in kinds]
@@ -39,7 +39,7 @@ def numbered_levels(table: Columns) -> list[Level]:
     return left + levels if starts_higher and not table.of_kind("parent") else levels
 
 
-def stepped_levels(table: Columns) -> list[Level]:
+def _stepped_levels(table: LabelTable) -> list[Level]:
     """Find neighbouring columns of which each row fills exactly one, whatever their headers."""
     columns = [column for column in table.free if column.kind in ("", "rank") and not all(column.cells)]
     rows = zip(*(column.cells for column in columns), strict=True)
@@ -48,13 +48,9 @@ def stepped_levels(table: Columns) -> list[Level]:
     return [[column] for column in columns]
 
 
-def assign_coded_levels(table: Columns) -> bool:
+def assign_coded_levels(table: LabelTable) -> bool:
     """Recognise "Section, Division, Group, Title", where a row is the label whose code stands furthest right."""
-    columns = [
-        column
-        for column in table.free
-        if column.kind in ("", "rank") and all(is_code(value) or is_section(value) for value in column.values)
-    ]
+    columns = [column for column in table.free if column.kind in ("", "rank") and all(map(is_coded, column.values))]
     others = [column for column in table.free if column not in columns and not column.has_codes]
     if len(columns) < 2 or not any(all(column.cells) for column in others):
         return False
@@ -70,8 +66,10 @@ def assign_coded_levels(table: Columns) -> bool:
     return True
 
 
-def named_levels(table: Columns) -> list[Level]:
+def named_levels(table: LabelTable) -> list[Level]:
     """Find columns like "Department", "Category", "Subcategory", and those whose content puts them among these."""
+    if stepped := _stepped_levels(table):
+        return stepped
     groups: dict[object, Level] = defaultdict(list)
     for column in table.free:
         if column.has_lists:
@@ -80,19 +78,28 @@ def named_levels(table: Columns) -> list[Level]:
             groups[column.header.stem].append(column)
         elif (column.kind == "spare" and column.has_names) or (not column.kind and not column.has_sentences):
             groups[column].append(column)
-    candidates = [level for level in groups.values() if not _holds_ids(_names(level)[-1])]
+    ids = [column for column in table.free if column.has_codes or (column.kind == "id" and column.is_key)]
+    candidates = [level for level in groups.values() if _names(level)[-1] not in ids]
     known = [level for level in candidates if level[0].kind not in ("", "spare")]
-    if any(not column.header.is_rank for column in table.of_kind("name")):
+    if names := [column for column in table.of_kind("name") if not column.header.is_rank]:
+        # Rows that repeat a code under other names are no labels of their own, unless it is the code of a level.
+        for key in (key for key in table.of_kind("id") if key.header.plain and not key.is_key and not key.header.stem):
+            if names[0].is_key and all(count_paths([[key], level]) > count_paths([level]) for level in known):
+                return []
         # Beside a column of names, a level groups the rows; an unknown column could be any attribute.
         return _top_down(known)
     likely = [level for level in candidates if level[0].kind != "spare"]
     levels = likely[likely.index(known[0]) : likely.index(known[-1]) + 1] if known else likely[:1]
+    # An unknown column is an attribute if it stands before a "Subcategory", or its values recur under many parents.
+    last_sub = max((level[0].number for level in known if level[0].header.subs), default=0)
+    nested = [level for level in levels if count_paths([levels[0], level]) <= 1.5 * count_paths([level])]
+    levels = [level for level in levels if level in known or (level in nested and level[0].number > last_sub)]
     if len(levels) > 2 and _HANDLERS.intersection(levels[-1][0].header.stem):
         levels = levels[:-1]
     # A column is a level if rows would be the same label without it. Under a header such as "Position" or "Owner"
     # that must hold for many rows, and they must not be one row for each example.
     for level in sorted(candidates, key=lambda level: level not in likely):
-        gain = _distinct([*levels, level]) / _distinct(levels) if levels else 0
+        gain = count_paths([*levels, level]) / count_paths(levels) if levels else 0
         if gain > 1 and (level in likely or (gain > 1.25 and not table.of_kind("examples"))):
             levels.append(level)
     # The first row has no row above it to take its levels from.
@@ -106,11 +113,7 @@ def _names(level: Level) -> list[Column]:
     return [column for column in names if column.kind != "description"] or names or level[:1]
 
 
-def _holds_ids(column: Column) -> bool:
-    return column.has_codes or (column.kind == "id" and column.is_key)
-
-
-def _distinct(levels: Sequence[Level]) -> int:
+def count_paths(levels: Sequence[Level]) -> int:
     return len(set(zip(*(map(loose, _names(level)[0].cells) for level in levels), strict=True)))
 
 
@@ -122,22 +125,30 @@ def _top_down(levels: list[Level]) -> list[Level]:
     if len(levels) < 2:
         return levels
     first, last = levels[0], levels[-1]
-    last_groups_first = all(_names(last)[0].cells) and _distinct([last]) < _distinct([first]) == _distinct(
-        [first, last]
-    )
+    last_groups_first = all(_names(last)[0].cells) and count_paths([last]) < count_paths([first])
+    last_groups_first &= count_paths([first]) == count_paths([first, last])
     is_reversed = ("sub", *headers[-1].stem) in (header.stem for header in headers) or last_groups_first
     return levels[::-1] if is_reversed else levels
 
 
-def assign_levels(table: Columns, levels: Sequence[Level]) -> None:
+def _assign_roles(table: LabelTable, levels: Sequence[Level]) -> None:
     for number, level in enumerate(levels, start=1):
         names = _names(level)
         table.assign("level", names, number)
         table.assign("level id", [c for c in level if c not in names and (c.kind == "id" or c.has_codes)], number)
 
 
-def assign_beside_levels(table: Columns) -> None:
-    """Decide what the ids and names beside the levels are: the row's own, or one more level."""
+def assign_levels_beside_parents(table: LabelTable, levels: Sequence[Level]) -> None:
+    """Take the levels beside a column of parents as a second account of them, if they name the table's labels."""
+    labels = {loose(cell) for column in table.of_kind("id", "name", "child") for cell in column.values}
+    tops = _names(levels[0])[0].values if levels else set()
+    if not table.of_kind("name", "child") or not labels.isdisjoint(map(loose, tops)):
+        _assign_roles(table, levels)
+
+
+def assign_levels(table: LabelTable, found: Sequence[Level]) -> None:
+    """Give levels their roles, and decide what the ids and names beside them are: the row's own, or one more level."""
+    _assign_roles(table, found)
     ends = [steps[-1] if steps else "" for steps, _ in level_paths(table)]
     levels = [column for column in table.all if column.role == "level"]
     keys = table.of_kind("id")

@@ -3,17 +3,17 @@
 import re
 
 from ...words import tidy
-from ..columns import Detection
 from ..entries import Entry, check_count
+from ..table import LabelTable
 
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 _INEXACT = ("BROAD", "RELATED")
 _TRAILER = re.compile(r"\s(?:!(?:\s.*)?|\{[^{}]*=[^{}]*\}(?:\s+!.*)?)$")
 
 
-def read_obo(detection: Detection) -> list[Entry]:
+def read_obo(table: LabelTable) -> list[Entry]:
     """Read the terms. Other stanzas, and relations other than `is_a`, are not part of the hierarchy."""
-    text = detection.content
+    text = table.content
     check_count(text.count("[Term]"))
     entries: list[Entry] = []
     term = None

@@ -3,17 +3,19 @@
 Nothing that a file points to is ever opened: external entities and remote contexts are refused before parsing.
 """
 
+import json
 import logging
 import re
 from collections import Counter, defaultdict
-from typing import Any, NamedTuple
+from typing import Any
 from xml.parsers import expat
 
 from ....files.extras import require
+from ....files.records import json_values
 from ...messages import refusal
 from ...words import tidy
-from ..columns import Detection
 from ..entries import Entry
+from ..table import LabelTable
 from ..vocabulary import is_retired, language_order, language_tag
 
 SKOS = "http://www.w3.org/2004/02/skos/core#"
@@ -26,14 +28,9 @@ _TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
 _VALUE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#value"
 _STATUS = "http://publications.europa.eu/ontology/euvoc#status"
 _NAMES = (SKOS + "prefLabel", _XL + "prefLabel", _RDFS + "label", "http://purl.org/dc/terms/title")
-_DESCRIPTIONS = (
-    SKOS + "definition",
-    "http://purl.obolibrary.org/obo/IAO_0000115",
-    _OBO + "hasDefinition",
-    SKOS + "scopeNote",
-)
-_EXAMPLES = (_XKOS + "coreContentNote", _XKOS + "inclusionNote")
-_EXCLUSIONS = (_XKOS + "exclusionNote",)
+_IAO_DEFINITION = "http://purl.obolibrary.org/obo/IAO_0000115"
+_DESCRIPTIONS = (SKOS + "definition", _IAO_DEFINITION, _OBO + "hasDefinition", SKOS + "scopeNote")
+_NOTES = {"examples": (_XKOS + "coreContentNote", _XKOS + "inclusionNote"), "exclusions": (_XKOS + "exclusionNote",)}
 _SYNONYMS = (SKOS + "altLabel", _XL + "altLabel", _OBO + "hasExactSynonym")
 # Relative ids are resolved against this and then lose it again, so they do not depend on where the file lies.
 _BASE = "http://relative.invalid/"
@@ -41,24 +38,15 @@ _MAX_ENTITY = 300
 _SUBJECT = re.compile(r"""(?:about=|ID=|"@?id"\s*:\s*)["']([^"']+)["']|^<([^>\s]+)>\s|^([\w-]*:[^\s;,]+)""")
 
 
-class Rdf(NamedTuple):
-    """A text in one of rdflib's syntaxes. For JSON-LD, `document` is the parsed text."""
-
-    text: str
-    syntax: str
-    document: Any = None
-
-
-def read_skos(detection: Detection) -> list[Entry]:
-    text, syntax, document = detection.content
-    facts = _Facts(_parse(text, syntax, document))
+def read_skos(table: LabelTable) -> list[Entry]:
+    text, syntax = table.content
+    facts = _Facts(_parse(text, syntax))
     types = facts.objects[_TYPE]
     containers = {SKOS + "ConceptScheme", SKOS + "Collection", SKOS + "OrderedCollection"}
     outside = {node for node, kinds in types.items() if containers.intersection(map(str, kinds))} | {_OWL + "Thing"}
     outside |= {node for node in types if node.startswith((_OWL, _RDFS))}  # the vocabulary's own classes
-    parents = facts.links(SKOS + "broader", SKOS + "narrower") or _nearest(
-        facts.links(SKOS + "broaderTransitive", SKOS + "narrowerTransitive")
-    )
+    ancestors = facts.links(SKOS + "broaderTransitive", SKOS + "narrowerTransitive")
+    parents = facts.links(SKOS + "broader", SKOS + "narrower") or _nearest(ancestors)
     concepts = facts.of_type(SKOS + "Concept") | facts.objects[SKOS + "narrower"].keys() | parents.keys()
     if concepts:
         concepts |= {node for node in facts.objects[SKOS + "prefLabel"] if node not in types}
@@ -70,7 +58,7 @@ def read_skos(detection: Detection) -> list[Entry]:
     if not concepts:
         raise refusal("This RDF has no skos:Concept and no owl:Class, so the taxonomy is empty.")
     tags = Counter(tag for node in concepts for name in _NAMES for tag, _ in facts.texts(node, name))
-    order = language_order(sorted(tags, key=lambda tag: (-tags[tag], tag)), detection.table.language)
+    order = language_order(sorted(tags, key=lambda tag: (-tags[tag], tag)), table.language)
     lines = _subject_lines(text)
     entries = []
     # RDF has no order, and the same graph in another syntax should give the same taxonomy.
@@ -80,39 +68,23 @@ def read_skos(detection: Detection) -> list[Entry]:
         statuses = facts.objects[_STATUS].get(node, [])
         family = tag.split("-")[0]
         synonyms = {text for p in _SYNONYMS for t, text in facts.texts(node, p) if t.split("-")[0] in (family, "")}
-        entries.append(
-            Entry(
-                node.removeprefix(_BASE),
-                names[0] if names else _local_name(node) if node in types else "",
-                sorted({parent.removeprefix(_BASE) for parent in parents[node] if parent not in outside}),
-                lines.get(node) or lines.get(_local_name(node), 0),
-                row,
-                description=" ".join(facts.best(node, _DESCRIPTIONS, [*order, ""])[1]),
-                lists={
-                    "synonyms": tuple(sorted(synonyms)),
-                    "examples": tuple(facts.best(node, _EXAMPLES, [*order, ""])[1]),
-                    "exclusions": tuple(facts.best(node, _EXCLUSIONS, [*order, ""])[1]),
-                },
-                retired=any(str(flag).lower() in ("true", "1") for flag in flags)
-                or any(is_retired("status", _local_name(str(status))) for status in statuses),
-            )
-        )
+        name = names[0] if names else _local_name(node) if node in types else ""
+        above = sorted({parent.removeprefix(_BASE) for parent in parents[node] if parent not in outside})
+        entry = Entry(node.removeprefix(_BASE), name, above, lines.get(node) or lines.get(_local_name(node), 0), row)
+        entry.description = " ".join(facts.best(node, _DESCRIPTIONS, [*order, ""])[1])
+        entry.lists = {role: tuple(facts.best(node, notes, [*order, ""])[1]) for role, notes in _NOTES.items()}
+        entry.lists["synonyms"] = tuple(sorted(synonyms))
+        is_deprecated = any(str(flag).lower() in ("true", "1") for flag in flags)
+        entry.retired = is_deprecated or any(is_retired("status", _local_name(str(status))) for status in statuses)
+        entries.append(entry)
     return entries
 
 
 def _nearest(ancestors: dict[str, list[str]]) -> dict[str, list[str]]:
     """Return each node's parents, given some or all of its ancestors: those that are not above another of them."""
-    parents = defaultdict(list)
-    for node, above in ancestors.items():
-        higher = {
-            other
-            for ancestor in above
-            if ancestor != node
-            for other in ancestors.get(ancestor, ())
-            if other != ancestor
-        }
-        parents[node] = [ancestor for ancestor in above if ancestor not in higher and ancestor != node]
-    return parents
+    above = defaultdict(set, {node: set(others) - {node} for node, others in ancestors.items()})
+    parents = {node: list(above[node].difference(*(above[other] for other in above[node]))) for node in ancestors}
+    return defaultdict(list, parents)
 
 
 class _Facts:
@@ -154,20 +126,16 @@ class _Facts:
         return "", []
 
 
-def _parse(text: str, syntax: str, document: Any) -> Any:
+def _parse(text: str, syntax: str) -> Any:
     if syntax == "xml":
         # The text is decoded already, so a declared encoding no longer applies.
         text = re.sub(r"\A(\s*)<\?xml[^>]*\?>", r"\1", text)
         _check_xml(text)
     elif syntax == "json-ld":
-        _check_contexts(document)
+        json_values(text, json.JSONDecoder(object_hook=_check_contexts))
     graph = require("rdflib", extra="skos").Graph()
     # rdflib logs every mention of an odd URI or literal, and reads it all the same.
-    logger = logging.getLogger("rdflib.term")
-
-    def silence(record: logging.LogRecord) -> bool:
-        return False
-
+    logger, silence = logging.getLogger("rdflib.term"), logging.Filter("nothing")
     logger.addFilter(silence)
     try:
         graph.parse(data=text, format=syntax, publicID=_BASE)
@@ -185,17 +153,12 @@ def _check_xml(text: str) -> None:
 
     def declared(name: str, is_parameter: bool, value: str | None, *_: object) -> None:
         if is_parameter or value is None or "&" in value or "<" in value or len(value) > _MAX_ENTITY:
-            raise refusal(
-                f"The XML entity {name!r} points to another file, holds other entities, or is over {_MAX_ENTITY} "
-                "characters. Such entities are never expanded; write the text out.",
-                parser.CurrentLineNumber,
-            )
+            problem = f"points to another file, holds other entities, or is over {_MAX_ENTITY} characters"
+            raise refusal(f"The XML entity {name!r} {problem}, so it is never expanded.", parser.CurrentLineNumber)
 
     def doctype(name: str, system: str | None, *_: object) -> None:
         if system:
-            raise refusal(
-                f"The DOCTYPE points to {system!r}, which is never opened. Remove it.", parser.CurrentLineNumber
-            )
+            raise refusal(f"The DOCTYPE's {system!r} is never opened. Remove it.", parser.CurrentLineNumber)
 
     parser.EntityDeclHandler = declared
     parser.StartDoctypeDeclHandler = doctype
@@ -207,15 +170,12 @@ def _check_xml(text: str) -> None:
         raise refusal("This XML is not RDF. Export the taxonomy as SKOS, JSON or a table.")
 
 
-def _check_contexts(node: Any, in_context: bool = False) -> None:
-    if isinstance(node, str) and in_context:
-        raise refusal(f"The JSON-LD context {node!r} is another document, which is never fetched. Paste it in place.")
-    if isinstance(node, list):
-        for item in node:
-            _check_contexts(item, in_context)
-    elif isinstance(node, dict):
-        for key, value in node.items():
-            _check_contexts(value, key in ("@context", "@import"))
+def _check_contexts(node: dict[str, Any]) -> dict[str, Any]:
+    for contexts in (node.get("@context"), node.get("@import")):
+        for context in contexts if isinstance(contexts, list) else [contexts]:
+            if isinstance(context, str | list):
+                raise refusal(f"The JSON-LD context {context!r} is another document, which is never fetched. Paste it.")
+    return node
 
 
 def _local_name(uri: str) -> str:

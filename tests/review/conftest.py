@@ -1,0 +1,1 @@
+from browser import browser, markup, page  # noqa: F401  (fixtures)
