@@ -109,7 +109,7 @@ def chunks(texts: Sequence[str], taxonomy: Taxonomy) -> Iterator[Sequence[str]]:
 
 def prepared(texts: Sequence[str], settings: Settings) -> list[str]:
     """Return the texts as a model reads them, in classifying, fitting and training alike."""
-    return [cleaned(text) for text in texts] if settings.clean else list(texts)
+    return [cleaned(text, settings.cleans_joined) for text in texts] if settings.clean else list(texts)
 
 
 def read_texts(

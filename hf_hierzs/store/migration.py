@@ -78,6 +78,7 @@ def _from_format_2(saved: Saved, weights: Weights) -> None:
     """Format 2 may hold the recipe and the adapter of format 1, so content decides."""
     options, settings = saved["options"], saved["settings"]
     saved["has_index"] = settings["rejects_numbers"] = False
+    settings["cleans_joined"] = True
     if saved["kind"] != "embedding":
         return
     options["recipe"] = _recipe(options["recipe"])

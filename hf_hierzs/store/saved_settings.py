@@ -80,6 +80,8 @@ class Settings:
     depth: str | int = "auto"
     top_k: int | None = None
     clean: bool = True
+    cleans_joined: bool = False
+    """Whether a document's fields are joined before they are cleaned. Remembered answers are kept under the result."""
     rejects_unreadable: bool = True
     """Whether a text that is mostly unknown to the tokenizer goes unscored."""
     rejects_numbers: bool = True

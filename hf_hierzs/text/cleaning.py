@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from html.entities import html5
 
-from .document import map_fields
+from .document import Document, map_fields
 from .markup import is_only_layout, without_markup
 
 FENCED_CODE = re.compile(r"(```(?:[^`]|`(?!``))*+```|`[^`\n]++`)")
@@ -59,9 +59,15 @@ REPEATED_MARKS = re.compile(r"([!?])[!?]+")
 CLUTTER = ("<", "&", "](", "!!", "??", "!?", "?!", "..", "…", "Sent from", "Get Outlook")
 
 
-def cleaned(text: str) -> str:
-    """Return what the writer of `text` has to say. A document keeps its fields, each cleaned alone."""
-    return map_fields(_cleaned, text)
+def cleaned(text: str, joined: bool = False) -> str:
+    """Return what the writer of `text` has to say. A document keeps its fields, each cleaned alone.
+
+    With `joined`, the string that it is as a whole is cleaned as one text.
+    """
+    result = map_fields(_cleaned, text)
+    if joined and isinstance(result, Document):
+        return Document(result.fields, _cleaned(str(text)))
+    return result
 
 
 def _cleaned(text: str) -> str:

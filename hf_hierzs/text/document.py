@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 
 class Document(str):
-    """As a string it is its fields on separate lines, so code that knows nothing of fields reads all of them.
+    """As a string it is `whole`, or else its fields on separate lines, so code that knows nothing of fields reads all.
 
     >>> Document({"title": "Oak table", "brand": "", "notes": "Seats six"})
     'Oak table\\nSeats six'
@@ -12,13 +12,15 @@ class Document(str):
 
     fields: dict[str, str]
 
-    def __new__(cls, fields: Mapping[str, str]) -> "Document":
-        document = super().__new__(cls, "\n".join(value for value in fields.values() if value.strip()))
+    def __new__(cls, fields: Mapping[str, str], whole: str | None = None) -> "Document":
+        if whole is None:
+            whole = "\n".join(value for value in fields.values() if value.strip())
+        document = super().__new__(cls, whole)
         document.fields = dict(fields)
         return document
 
-    def __reduce__(self) -> tuple[type, tuple[dict[str, str]]]:
-        return Document, (self.fields,)
+    def __reduce__(self) -> tuple[type, tuple[dict[str, str], str]]:
+        return Document, (self.fields, str(self))
 
 
 def map_fields(function: Callable[[str], str], text: str) -> str:

@@ -94,6 +94,17 @@ def test_remembered_answers_are_found_after_migration_and_saving(tmp_path):
     assert all(score == pytest.approx(1) for result in results for score in result["scores"])
 
 
+def test_an_answer_that_format_2_remembered_for_several_columns_is_found(tmp_path):
+    # That format joined the columns and then cleaned them, which makes the second a sign-off.
+    example = next(row for row in EXAMPLES[::2] if len(row["labels"]) == 1)
+    row = {"subject": example["text"], "body": "Regards\nSupport Team"}
+    pipeline(TASK, model=FORMAT_2 / "fitted").save_pretrained(tmp_path)
+    for folder in (FORMAT_2 / "fitted", tmp_path):
+        (path,) = pipeline(TASK, model=folder)(row)["paths"]
+        assert [path["ids"][-1]] == example["labels"]
+        assert path["score"] == pytest.approx(1)
+
+
 def test_recorded_results_survive_unless_the_model_was_changed(tmp_path):
     folder = shutil.copytree(FIXTURES / "models" / "trained-flat", tmp_path / "old")
     pipeline(TASK, model=folder).save_pretrained(tmp_path / "once")
