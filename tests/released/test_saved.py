@@ -105,6 +105,12 @@ def test_an_answer_that_format_2_remembered_for_several_columns_is_found(tmp_pat
         assert path["score"] == pytest.approx(1)
 
 
+def test_a_model_of_format_2_scores_several_columns_as_their_joined_text():
+    classify = pipeline(TASK, model=FORMAT_2 / "fitted", **EXACT)
+    row = {"subject": "fish and rice for the museum", "body": "Regards\nWine Books"}
+    assert classify(row)["all_scores"] == pytest.approx(classify("\n".join(row.values()))["all_scores"], abs=1e-6)
+
+
 def test_recorded_results_survive_unless_the_model_was_changed(tmp_path):
     folder = shutil.copytree(FIXTURES / "models" / "trained-flat", tmp_path / "old")
     pipeline(TASK, model=folder).save_pretrained(tmp_path / "once")
