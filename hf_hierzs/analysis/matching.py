@@ -49,7 +49,8 @@ def crosswalk(
     elif source_column is not None:
         raise ValueError("A source column is a column of the rows that were filed under the source. Give texts too.")
     if hasattr(target, "with_classifier"):
-        classifier = classifier_of(target, "crosswalk").with_arguments(top_k=top_k, **arguments)
+        classifier = classifier_of(target, "crosswalk").with_settings(target_precision=None)
+        classifier = classifier.with_arguments(top_k=top_k, **arguments)
     else:
         classifier = Classifier.load(taxonomy=target, top_k=top_k, **arguments)
     target, depth = classifier.restricted_taxonomy, classifier.settings.depth

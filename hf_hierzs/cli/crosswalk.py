@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from itertools import repeat
 
 from ..files import write_table
@@ -27,6 +28,8 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("--source-column names a column of --texts. Give that file too.")
     output_format(args.output)
     source = Taxonomy.from_file(args.source)
+    # A crosswalk only ranks labels, so a model's target precision plays no part in it.
+    warnings.filterwarnings("ignore", "The target precision was shown")
     classifier = options.load_classifier(args, options.load_taxonomy(args))
     reading = {"taxonomy": source, "label_column": args.source_column, "rename": ()}
     texts = args.texts and options.read_data(args, args.texts, classifier, **reading)

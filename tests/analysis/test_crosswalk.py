@@ -36,6 +36,16 @@ def test_a_description_speaks_for_a_leaf_and_children_for_their_parent(fitted):
     assert set(first(crosswalk(source, fitted, depth=1)).values()) == {"Food"}
 
 
+def test_a_target_precision_is_no_cause_for_a_warning(fitted, shops, tmp_path, recwarn, capsys):
+    certified = fitted.with_settings(target_precision=0.9)
+    certified.save_pretrained(tmp_path / "model")
+    shops.save(tmp_path / "shops.json")
+    crosswalk(shops, certified, depth=1)
+    files = [str(tmp_path / name) for name in ("shops.json", "sheet.csv", "model")]
+    assert main(["crosswalk", files[0], files[0], "--output", files[1], "--model", files[2], "--depth", "1"]) == 0
+    assert "target precision" not in capsys.readouterr().err + str([warning.message for warning in recwarn])
+
+
 def test_rows_outweigh_a_misleading_name_and_a_label_without_rows_goes_by_its_own(fitted, rows):
     filed = {"title": [text for text, label in rows if label == "Sushi"], "shelf": ["painting history"] * 15}
     source = ["painting history", "bread cake"]
