@@ -45,11 +45,12 @@ class Fragile(Classifier):
 def fragile(tiny_embedding, shops, tmp_path, monkeypatch):
     monkeypatch.setenv("NOTES", str(tmp_path))
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(Path(__file__).parent), *sys.path]))
-    return Fragile.load(tiny_embedding, taxonomy=shops, threshold=0.0, return_all_scores=True)
+    return Fragile.load(tiny_embedding, taxonomy=shops, threshold=0.0, return_all_scores=True, dtype="float32")
 
 
 def check(labeled, fragile, notes):
-    expected = Classifier.load(fragile.matcher, taxonomy=fragile.taxonomy, threshold=0.0).label(ROWS, "body")
+    plain = Classifier.load(fragile.matcher, taxonomy=fragile.taxonomy, threshold=0.0, dtype="float32")
+    expected = plain.label(ROWS, "body")
     assert labeled["n"].tolist() == list(range(8))
     assert set(labeled["reason"]) == {"own"}
     assert labeled["predicted_error"].notna().tolist() == [n == 3 for n in range(8)]

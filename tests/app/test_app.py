@@ -327,10 +327,13 @@ def test_uploads_with_markup_come_back_labelled(app, classify, markup, tmp_path)
     expect(app.locator(".hz-line .hz-code")).to_have_text(["17", "18"])
     expect(app.locator(".hz-account")).to_contain_text("parents")
     app.get_by_role("button", name="Decoding").click()
-    app.get_by_label("Threshold").first.fill(markup)
+    threshold = app.get_by_label("Threshold").first
+    expect(threshold).to_have_value("0.5")
+    threshold.click()  # unlike `fill`, this waits until the box has come to rest
+    threshold.fill(markup)
     app.keyboard.press("Enter")
     expect(app.locator("#result [role=alert]")).to_contain_text(markup)
-    app.get_by_label("Threshold").first.fill("0")
+    threshold.fill("0")
 
     texts = [markup, "good cheese", ""]
     write_table(tmp_path / "texts.csv", ["id", "text"], [{"id": f"00{n}", "text": t} for n, t in enumerate(texts)])

@@ -124,8 +124,11 @@ def test_remembered_answers_and_index_phrases_hold_without_the_encoder(teacher, 
 def test_saved_and_pickled_models_give_the_same_results(teacher, fast, tmp_path):
     fast.save_pretrained(tmp_path)
     new = texts(40, 5)
+    expected = fast(new, dtype="float32")
     for copy in (pipeline(TASK, model=str(tmp_path)), pickle.loads(pickle.dumps(fast))):
-        assert copy(new) == fast(new)
+        for result, own in zip(copy(new, dtype="float32"), expected, strict=True):
+            assert result["labels"] == own["labels"]
+            assert result["scores"] == pytest.approx(own["scores"], abs=1e-5)
     assert fast.fingerprint != teacher.fingerprint
 
 

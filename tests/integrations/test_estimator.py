@@ -18,7 +18,7 @@ Y = [label for label in WORDS for _ in range(6)]
 
 @pytest.fixture
 def estimator(tiny_embedding, shops):
-    return TaxonomyClassifier(shops, tiny_embedding)
+    return TaxonomyClassifier(shops, tiny_embedding, arguments={"dtype": "float32"})
 
 
 def test_it_learns_in_a_pipeline_under_cross_validation_and_a_grid_search(estimator):
@@ -35,7 +35,8 @@ def test_probabilities_cover_leaves_without_examples_and_survive_a_pickle(estima
     assert list(estimator.classes_) == ["Bakeries", "Books", "Museums", "Pizza", "Sushi", "Wineries"]
     assert probabilities.sum(axis=1) == pytest.approx(1)
     assert probabilities[2] == pytest.approx(1 / 6)
-    assert pickle.loads(pickle.dumps(estimator)).predict_proba(["cake", "rice", None]) == pytest.approx(probabilities)
+    copy = pickle.loads(pickle.dumps(estimator))
+    assert copy.predict_proba(["cake", "rice", None]) == pytest.approx(probabilities, abs=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -79,8 +79,10 @@ def test_a_teachers_answers_are_counted_and_a_fitted_model_is_fitted_anew(
 
 
 def test_half_of_training_is_kept_and_spelling_and_gains_are_those_of_the_untrained_model(
-    train, tmp_path, shops, texts, tiny_embedding
+    train, tmp_path, shops, texts, tiny_embedding, monkeypatch
 ):
+    # Rounding in int8 would differ by more than these checks allow.
+    monkeypatch.setattr("hf_hierzs.encoders.token_encoder.has_int8", lambda device: False)
     assert train(*QUICK, "--warmup-steps", "0")[0] == 0
     assert train(*QUICK, "--warmup-steps", "0", "--kept-share", "1", output="whole")[0] == 0
     half, whole = (load_matcher(str(tmp_path / name)) for name in ("model", "whole"))
