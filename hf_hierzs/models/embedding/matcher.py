@@ -318,7 +318,9 @@ class EmbeddingMatcher(BackboneMatcher):
         def corrected(text: str) -> str:
             return typos.corrected(lowercase_if_all_caps(join_spaced_letters(text)))
 
-        return [map_fields(corrected, text if self.recipe.reads_fields else str(text)) for text in texts]
+        if not self.recipe.reads_fields:
+            return [corrected(str(text)) for text in texts]
+        return [map_fields(corrected, text) for text in texts]
 
     def _read(self, texts: Sequence[str], labels: Labels, settings: Settings, runtime: Runtime) -> Topics:
         texts, recipe = self._corrected(texts, labels.taxonomy), labels.recipe
