@@ -16,7 +16,6 @@ import torch
 from .data.columns import Names
 from .data.texts import input_text
 from .devices import resolved_device
-from .encoders.profiles import ENGLISH_ENCODER, PROFILES
 from .models import Matcher, Runtime, Settings, load_matcher
 from .plan import Plan
 from .rerankers import RerankerLoader
@@ -67,8 +66,6 @@ class Classifier:
         """
         checked = checked_arguments(arguments)
         loading = dict(loading or {})
-        if model is None:
-            loading["revision"] = loading.get("revision") or PROFILES[ENGLISH_ENCODER].revision
         matcher = load_matcher(model, tokenizer=tokenizer, prompts=prompts, **loading)
         matcher.to(resolved_device(device, matcher.device))
         if model is None:

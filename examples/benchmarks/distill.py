@@ -21,6 +21,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from calibration import calibration_error
 from common import MODEL, Corpus, describe_machine, heading, parser, row, texts_of
 from scale import MEASURED
 from transformers import AutoModel, AutoTokenizer
@@ -91,11 +92,6 @@ def baselines(args, texts, labels):
     }
 
 
-def calibration_error(scores, is_right):
-    bins = np.minimum((np.array(scores) * 10).astype(int), 9)
-    return float(np.abs(np.bincount(bins, np.array(scores) - is_right)).sum() / len(scores))
-
-
 def rates(args):
     from sentence_transformers import SentenceTransformer
 
@@ -115,7 +111,7 @@ def rates(args):
         _, encoder_rate = rated(lambda part: encoder.encode(part["text"].tolist()), sample, warm_up)
         for title, ((leaves, scores), rate) in runs.items():
             is_right = np.array([leaf in gold for leaf, (_, gold) in zip(leaves, test, strict=True)])
-            error = calibration_error(scores, is_right) if scores else ""
+            error = calibration_error(np.array(scores), is_right) if scores else ""
             ratios = (f"{rate / other:.1f}" for other in (encoder_rate, runs["teacher"][1]))
             row(name, title, is_right.mean(), error, f"{rate:,.0f}", *ratios)
 

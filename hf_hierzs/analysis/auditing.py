@@ -45,8 +45,7 @@ def audit(
         )
     reading: dict[str, Any] = {"text_columns": text_column, "label_column": label_column, "skip_unknown": skip_unknown}
     examples, labeled = read_rows(classifier, rows, "rows to audit", **reading)
-    positions = np.delete(np.arange(len(examples) + len(examples.skipped)), examples.skipped)
-    position_of = dict(zip(examples.places, positions.tolist(), strict=True))
+    position_of = dict(zip(examples.places, examples.positions, strict=True))
     start = _before_fitting(classifier).with_one_encoder(labeled.texts)
     taxonomy = start.restricted_taxonomy
     groups = np.unique(text_keys(labeled.texts), return_inverse=True)[1]

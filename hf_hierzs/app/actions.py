@@ -20,6 +20,7 @@ from ..files import read_table
 from ..files.cells import as_text
 from ..taxonomy import Taxonomy
 from ..taxonomy.display import code_of
+from ..taxonomy.readers.reading import GUESSED_LAYOUTS
 from ..taxonomy.review import texts_for_names
 from .editing import BOX_FOLDER, from_text, to_text
 from .limits import Limits
@@ -28,7 +29,6 @@ from .trial import Trial, run_trial
 FORMATS = ("csv", "xlsx", "jsonl", "parquet")
 PREVIEW_ROWS = 8
 FLAG = re.compile("(?:The flag )?--(layout|language|sheet|encoding|delimiter|columns|text-column)")
-GUESSED_LAYOUTS = ("flat", "levels", "edges", "columns")
 
 Reading = Mapping[str, Any]
 """What a visitor has said about how to read a file: its `layout`, `sheet`, `encoding` and so on."""

@@ -50,6 +50,12 @@ class Examples:
     def __len__(self) -> int:
         return len(self.texts)
 
+    @property
+    def positions(self) -> list[int]:
+        """The position of each text in the source, from 0."""
+        skipped = set(self.skipped)
+        return [position for position in range(len(self) + len(skipped)) if position not in skipped]
+
     def __add__(self, other: "Examples") -> "Examples":
         return replace(
             self,

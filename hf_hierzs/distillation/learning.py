@@ -11,9 +11,10 @@ from torch.nn import functional
 from ..encoders.tokens import Tokens
 from ..files.progress import slow_step
 from ..models import Link
-from ..models.student import Student, fields_in, token_counts
+from ..models.student import Student, token_counts
 from ..scoring.link import noise_level
 from ..store.privacy import FEWEST_TEXTS
+from ..text.document import fields_in
 
 RANK = 128
 # In the loss, whether any label fits counts so much beside which one does.

@@ -69,8 +69,7 @@ def read_labeled(source: Any, taxonomy: Taxonomy, settings: Settings, split: str
             "has no label, write [] in its cell.",
             stacklevel=3,
         )
-    rows = np.setdiff1d(np.arange(len(texts) + len(examples.skipped)), examples.skipped).tolist()
-    return Labeled(texts, ends, list(examples.places), examples.num_model_labeled, rows).select(answered)
+    return Labeled(texts, ends, list(examples.places), examples.num_model_labeled, examples.positions).select(answered)
 
 
 def read_unlabeled(source: Any, settings: Settings, **options: Any) -> list[str]:

@@ -12,7 +12,7 @@ from torch import nn
 from torch.nn import functional
 
 from ..encoders.tokens import Tokens
-from ..text.document import Document
+from ..text.document import fields_in
 
 # The student reads so much of each field, and a token that stands this far in counts half as much as the first.
 MAX_CHARACTERS = 1000
@@ -42,11 +42,6 @@ def _word_tokenizer(tokens: Tokens) -> Callable[[str], bytes]:
         return array("i", tokens.backend.encode(f" {word}", add_special_tokens=False).ids).tobytes()
 
     return tokenize
-
-
-def fields_in(text: str) -> dict[str, str]:
-    """Return a document's fields. A plain text is one field with no name."""
-    return text.fields if isinstance(text, Document) else {"": text}
 
 
 class Student(nn.Module):

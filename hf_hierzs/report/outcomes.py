@@ -60,8 +60,8 @@ class Outcomes:
         self.right = self._count(row.gold.intersection(row.chosen) for row in self.rows)
 
     def _join(self, scores: list[list[float]]) -> Iterator[Outcome]:
-        examples, index, skipped = self.examples, self.taxonomy.index, set(self.examples.skipped)
-        numbers = (position + 1 for position in range(len(examples) + len(skipped)) if position not in skipped)
+        examples, index = self.examples, self.taxonomy.index
+        numbers = (position + 1 for position in examples.positions)
         gold = examples.labels or [[] for _ in examples.texts]
         dense = np.full(len(self.taxonomy), -1.0)
         for number, text, true, ids, values in zip(

@@ -8,7 +8,7 @@ from ..analysis.rows import FEWEST_ROWS
 from ..classifier import Classifier
 from ..files.cells import as_text
 from ..taxonomy.display import code_of
-from ..text.document import Document
+from ..text.document import fields_in
 from ..text.words import folded
 from .answers import Row
 from .session import RECHECKED, Question, Session
@@ -37,7 +37,7 @@ def setup(session: Session) -> dict[str, Any]:
 def question(session: Session, asked: Question) -> dict[str, Any]:
     """Return a text as pairs of a field's name and value, with the other cells of its first row."""
     source, answer = session.source, session.answers.by_id.get(asked.id)
-    fields = asked.text.fields if isinstance(asked.text, Document) else {"": asked.text}
+    fields = fields_in(asked.text)
     row = source.rows[source.first_row[asked.id]] if asked.id in source.first_row else {}
     return {
         "id": asked.id,

@@ -23,6 +23,11 @@ class Document(str):
         return Document, (self.fields, str(self))
 
 
+def fields_in(text: str) -> dict[str, str]:
+    """Return a document's fields. A plain text is one field with no name."""
+    return text.fields if isinstance(text, Document) else {"": text}
+
+
 def map_fields(function: Callable[[str], str], text: str) -> str:
     """Apply `function` to each field of a document, or to the whole of a plain text."""
     if isinstance(text, Document):

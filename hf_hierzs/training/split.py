@@ -42,7 +42,7 @@ def read_split(source: Any, taxonomy: Taxonomy, split: str, **options: Any) -> E
 def answered(examples: Examples, split: str) -> dict[int, Row]:
     """Return the rows that have a text and an answer, by their number in the source. An empty list is an answer."""
     name = SET_NAMES[split]
-    numbers = np.delete(np.arange(len(examples) + len(examples.skipped)), examples.skipped).tolist()
+    numbers = examples.positions
     given = zip(numbers, examples.texts, examples.labels or [], strict=True)
     with_text = {number: (text, labels) for number, text, labels in given if text.strip()}
     unanswered = with_text.keys() & {numbers[position] for position in examples.blank}

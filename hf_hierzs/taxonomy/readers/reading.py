@@ -36,6 +36,8 @@ _READERS: dict[str, Callable[[LabelTable], list[Entry]]] = {
     "obo": obo.read_obo,
 }
 LAYOUTS = tuple(_READERS)
+# Any list or table fits one of these.
+GUESSED_LAYOUTS = ("flat", "levels", "edges", "columns")
 
 
 def read(source: Any, build: Build[Graph], columns: Any = None, **keywords: str | None) -> tuple[Graph, Account]:
@@ -59,7 +61,7 @@ def read(source: Any, build: Build[Graph], columns: Any = None, **keywords: str 
                 raise
             raise ValueError(f"{error} {_advice(table, options)}") from None
         if is_file:
-            warn_of_labels(graph, not options.layout and account.layout in ("flat", "levels", "edges", "columns"))
+            warn_of_labels(graph, not options.layout and account.layout in GUESSED_LAYOUTS)
         return graph, account
 
 
