@@ -44,8 +44,7 @@ def audit(
             "model that was at most fitted, such as the one that training started from, or name no model."
         )
     reading: dict[str, Any] = {"text_columns": text_column, "label_column": label_column, "skip_unknown": skip_unknown}
-    examples, labeled = read_rows(classifier, rows, "rows to audit", **reading)
-    position_of = dict(zip(examples.places, examples.positions, strict=True))
+    labeled = read_rows(classifier, rows, "rows to audit", **reading)
     start = _before_fitting(classifier).with_one_encoder(labeled.texts)
     taxonomy = start.restricted_taxonomy
     groups = np.unique(text_keys(labeled.texts), return_inverse=True)[1]
@@ -59,7 +58,7 @@ def audit(
             scores[end] += WEIGHT_OF_COPIES * count / others.total()
         ids = [taxonomy.ids[end] for end in labeled.ends[row]]
         label = ids[0] if len(ids) == 1 else ids
-        verdicts.append((position_of[labeled.places[row]], label, *_verdict(scores, labeled.ends[row], taxonomy)))
+        verdicts.append((labeled.rows[row], label, *_verdict(scores, labeled.ends[row], taxonomy)))
     table = pd.DataFrame(verdicts, columns=["row", "label", "suggested", "doubt"], dtype=object)
     table = table.astype({"row": int, "doubt": float})
     return table.sort_values(["doubt", "row"], ascending=[False, True], ignore_index=True)

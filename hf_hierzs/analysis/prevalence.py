@@ -43,7 +43,7 @@ def shares(
     classifier = classifier.with_arguments(depth=depth, explain=False)
     taxonomy = classifier.restricted_taxonomy
     reading: dict[str, Any] = {"text_columns": text_column, "label_column": label_column, "skip_unknown": skip_unknown}
-    sample = None if checked is None else read_rows(classifier, checked, "checked rows", **reading)[1]
+    sample = None if checked is None else read_rows(classifier, checked, "checked rows", **reading)
     texts = [text for text in read_texts(texts, text_column, classifier.settings.fields) if text]
     if not texts:
         raise ValueError("Every text is empty, so there are no shares to give. Check the text column.")

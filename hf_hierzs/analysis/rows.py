@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..classifier import Classifier
-from ..data.examples import Examples, read_examples
+from ..data.examples import read_examples
 from ..files.progress import slow_step
 from ..fitting.rows import Labeled, read_labeled
 from ..scoring.route import chunks
@@ -15,8 +15,8 @@ from ..tables import taxonomy_of
 FEWEST_ROWS = 10
 
 
-def read_rows(classifier: Classifier, source: Any, name: str, **options: Any) -> tuple[Examples, Labeled]:
-    """Return all the rows as they were given, and those that have a text and a label as `fit` would learn them."""
+def read_rows(classifier: Classifier, source: Any, name: str, **options: Any) -> Labeled:
+    """Return the rows that have a text and a label, as `fit` would learn them."""
     taxonomy, settings = taxonomy_of(classifier), classifier.settings
     examples = read_examples(source, taxonomy, split="train", fields=settings.fields, rename=settings.rename, **options)
     if examples.text_columns and not examples.label_columns:
@@ -27,7 +27,7 @@ def read_rows(classifier: Classifier, source: Any, name: str, **options: Any) ->
     labeled = read_labeled(examples, taxonomy, settings, name)
     if len(labeled) < FEWEST_ROWS:
         raise ValueError(f"Give at least {FEWEST_ROWS} {name} that have a text and a label, not {len(labeled)}.")
-    return examples, labeled
+    return labeled
 
 
 def in_chunks(classifier: Classifier, texts: Sequence[str]) -> Iterator[Sequence[str]]:

@@ -37,11 +37,12 @@ def run(args: argparse.Namespace) -> None:
         check_xlsx_row(number, row, f"{args.data}, {place}")
 
     verdicts = audit(classifier, examples)
+    place_of = dict(zip(examples.positions, examples.places, strict=True))
     sheet = []
-    for index, label, suggested, doubt in verdicts.dropna().itertuples(index=False):
+    for position, label, suggested, doubt in verdicts.dropna().itertuples(index=False):
         path = "; ".join(map(taxonomy.path, label if isinstance(label, list) else [label]))
         suggestion = {"suggested": suggested, "suggested_path": taxonomy.path(suggested), "doubt": round(doubt, 4)}
-        sheet.append(rows.pop(examples.places[index]) | {"label": as_text(label), "label_path": path} | suggestion)
+        sheet.append(rows.pop(place_of[position]) | {"label": as_text(label), "label_path": path} | suggestion)
     is_wide = [column in examples.text_columns or column.endswith("_path") for column in columns]
     looks = Looks({number: (50 if wide else 14, False) for number, wide in enumerate(is_wide, 1)}, repeat([]))
     write_table(args.output, columns, [*sheet, *rows.values()], writer="audit", looks=looks)

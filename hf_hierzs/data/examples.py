@@ -170,8 +170,10 @@ def _read_again(
     is_current = taxonomy is None or all(label in taxonomy for labels in examples.labels or () for label in labels)
     rename = () if is_current else rename
     again = read_examples(columns, taxonomy, labeled=labeled, skip_unknown=skip_unknown, rename=rename)
+    positions = examples.positions
     return replace(
         again,
+        skipped=tuple(sorted([*examples.skipped, *(positions[row] for row in again.skipped)])),
         places=examples.places if len(examples.places) == len(again) else again.places,
         num_model_labeled=examples.num_model_labeled,
         text_columns=examples.text_columns,

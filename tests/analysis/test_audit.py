@@ -50,6 +50,15 @@ def test_rows_keep_their_numbers_and_every_form_of_label_is_judged(classifier, r
     assert table["doubt"][[3, 4, 5]].min() > 0.5
 
 
+def test_the_sheet_judges_the_right_rows_below_one_that_was_skipped(spoiled, model_flags, tmp_path):
+    source = [{"text": text, "label": label} for text, label in [("grapes", "Toys"), *spoiled]]
+    write_table(tmp_path / "coded.csv", ["text", "label"], source)
+    command = ["audit", str(tmp_path / "coded.csv"), "--output", str(tmp_path / "audit.csv"), "--skip-unknown"]
+    assert main([*command, *model_flags]) == 0
+    first = list(read_table(tmp_path / "audit.csv"))[:2]
+    assert {(line["row"], line["text"]) for line in first} == {("6", spoiled[4][0]), ("11", spoiled[9][0])}
+
+
 def test_too_few_rows_and_a_trained_encoder_are_refused(classifier, rows):
     with pytest.raises(ValueError, match=r"at least 10 rows to audit .* not 3"):
         audit(classifier, rows[:3])

@@ -3,6 +3,7 @@ import pytest
 
 from hf_hierzs import fit
 from hf_hierzs.classifier import Classifier
+from hf_hierzs.cli.main import main
 from hf_hierzs.scoring.explain import explain_text
 from hf_hierzs.text.document import Document
 
@@ -59,6 +60,16 @@ def test_with_no_label_there_is_only_a_suggestion_to_explain(tiny_embedding, sho
     classifier = Classifier.load(tiny_embedding, taxonomy=shops, threshold=1.0, explain=True)
     assert classifier("good sushi")["why"] == {"words": []}
     assert classifier("good sushi", top_k=1)["why"]["words"][0][0] == "sushi"
+
+
+def test_rows_that_the_command_skipped_still_count_in_a_rows_number(tiny_embedding, shops, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shops.save("shops.json")
+    (tmp_path / "rows.csv").write_text("text,label\nwine,Toys\na novel,Books\ncake,Toys\nfish and rice,Sushi\n")
+    flags = "--taxonomy shops.json --train rows.csv --skip-unknown --output model"
+    assert main(["fit", "--model", tiny_embedding, *flags.split()]) == 0
+    results = Classifier.load("model")(["a novel", "fish and rice"], explain=True)
+    assert [result["why"]["example_row"] for result in results] == [1, 3]
 
 
 def test_a_fitted_model_names_a_row_and_never_quotes_it(tiny_embedding, shops):
